@@ -1,0 +1,1 @@
+"""Computation on volumes, with no file access."""

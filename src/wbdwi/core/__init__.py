@@ -1,0 +1,1 @@
+"""Values that every layer shares: geometry, volumes, exams, errors and progress."""

@@ -1,0 +1,1 @@
+"""DICOM: read headers, choose the acquisition, assemble stations, write."""

@@ -1,0 +1,1 @@
+"""Networks, inference, model cards and the bundled weights."""

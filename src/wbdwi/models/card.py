@@ -1,0 +1,70 @@
+"""A model is a folder: `weights.safetensors`, and `card.json` to say what the weights are."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wbdwi.core.errors import InputError
+from wbdwi.models.inputs import INPUTS
+
+FORMAT = 1
+CARD_FILE = "card.json"
+WEIGHTS_FILE = "weights.safetensors"
+BUNDLED_SKELETON_MODEL = Path(__file__).parent / "bundled" / "skeleton"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    outputs: tuple[str, ...]  # each is a sigmoid of its own
+    channels: tuple[int, ...] = (16, 32, 64, 128, 256)
+    dropout: float = 0.0
+    spacing_mm: tuple[float, ...] = (5.0, 2.5, 2.5)  # head to foot, front to back, left to right
+
+    @property
+    def size_multiple(self) -> int:
+        return 2 ** (len(self.channels) - 1)
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    name: str
+    architecture: Architecture
+    trained_on: str
+    bodies: tuple[str, ...]
+    recipe: dict[str, Any]
+    licence: str = "Not stated"
+    scores: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, "inputs": INPUTS, **asdict(self)}, indent=2, ensure_ascii=False) + "\n"
+
+
+def read_card(folder: Path) -> ModelCard:
+    remedy = "Give a folder that `wbdwi train` wrote, or leave the model out to use the bundled one."
+    try:
+        fields = json.loads((folder / CARD_FILE).read_bytes())
+        if fields["format"] > FORMAT:
+            raise InputError(f"The model has format {fields['format']}, newer than {FORMAT}.", "Upgrade wbdwi.")
+        shape = fields["architecture"]
+        card = ModelCard(
+            name=fields["name"],
+            architecture=Architecture(
+                tuple(shape["outputs"]), tuple(shape["channels"]), shape["dropout"], tuple(shape["spacing_mm"])
+            ),
+            trained_on=fields["trained_on"],
+            bodies=tuple(fields["bodies"]),
+            recipe=fields["recipe"],
+            licence=fields["licence"],
+            scores=fields["scores"],
+        )
+        segments_skeleton = tuple(fields["inputs"]) == INPUTS and "skeleton" in card.architecture.outputs
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The model folder has no valid {CARD_FILE}.", remedy) from error
+    if not segments_skeleton:
+        raise InputError("The model does not find the skeleton from ADC and S0.", remedy)
+    if not (folder / WEIGHTS_FILE).is_file():
+        raise InputError(f"The model folder has no {WEIGHTS_FILE}.", remedy)
+    return card

@@ -1,0 +1,27 @@
+"""How ADC and S0 are shown to the network, in training and in use alike."""
+
+import numpy as np
+
+INPUTS = ("adc", "s0")
+_SAMPLE_VOXELS = 200_000
+
+
+def network_inputs(adc_um2_s: np.ndarray, s0: np.ndarray, reference_s0: float) -> np.ndarray:
+    """Both channels, free of the scanner's signal scale, and 0 where undefined."""
+    channels = np.empty((2, *s0.shape), np.float32)
+    np.clip(adc_um2_s / np.float32(1000), -0.5, 3.5, out=channels[0])
+    np.log1p(np.minimum(s0 / np.float32(reference_s0 / 2), 60), out=channels[1])
+    channels[np.isnan(channels)] = 0
+    return channels
+
+
+def soft_tissue_s0(adc_um2_s: np.ndarray, s0: np.ndarray) -> float:
+    """The median S0 of tissue with an ADC like muscle's, which is mostly muscle; 1 if there is no signal."""
+    stride = s0.size // _SAMPLE_VOXELS | 1
+    adc, signal = adc_um2_s.ravel()[::stride], s0.ravel()[::stride]
+    defined = signal > 0
+    if not defined.any():
+        return 1.0
+    adc, signal = adc[defined], signal[defined]
+    muscle_like = (adc > 900) & (adc < 1700) & (signal > np.median(signal) / 2)
+    return float(np.median(signal[muscle_like] if muscle_like.any() else signal))

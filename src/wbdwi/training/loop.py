@@ -1,0 +1,90 @@
+"""The training loop, resumable from its checkpoint."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from wbdwi.core.progress import Progress
+from wbdwi.formats.atomic import replacing
+from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
+from wbdwi.models.network import build_network
+from wbdwi.training.recipes import Recipe
+from wbdwi.training.samples import draw_batch
+from wbdwi.training.simulator.body import Body
+
+_CHECKPOINT_STEPS = 500
+_WARM_UP_STEPS = 100
+_POOL_BATCHES = 40
+_USES_OF_A_BATCH = 2  # simulating a batch costs as much as learning from it
+_CONTEXT_WEIGHT = 0.25  # of each output but the skeleton
+
+
+def train_network(
+    bodies: Sequence[Body], recipe: Recipe, steps: int, seed: int, checkpoint: Path, progress: Progress
+) -> torch.nn.Module:
+    device = best_device()
+    torch.manual_seed(seed)
+    network = build_network(recipe.architecture).to(device).to(memory_format=memory_format(device))  # type: ignore[call-overload]
+    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        done = saved["step"]
+
+    batches = _batches(bodies, recipe, np.random.default_rng((seed, done)))
+    losses: list[float] = []
+    for step in range(done, steps):
+        _set_mode(network, recipe, step)
+        optimiser.param_groups[0]["lr"] = _learning_rate(recipe, step, steps)
+        inputs, targets = (each.to(device, memory_format=memory_format(device)) for each in next(batches))
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
+            logits = network(inputs)
+        loss = _loss(logits.float(), targets, recipe.dice_weight)
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        losses = [*losses[-200:], loss.item()]
+        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
+            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}
+            with replacing(checkpoint) as temporary:
+                torch.save(state, temporary)
+        progress((step + 1) / steps, f"Training, loss {np.mean(losses):.3f}")
+    return network
+
+
+def _set_mode(network: torch.nn.Module, recipe: Recipe, step: int) -> None:
+    frozen = recipe.batch_statistics_steps is not None and step >= recipe.batch_statistics_steps
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm3d):
+            module.train(not frozen)
+            module.momentum = 0.02
+
+
+def _learning_rate(recipe: Recipe, step: int, steps: int) -> float:
+    decay = (steps - step) / max(recipe.decay_share * steps, 1)
+    return recipe.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, decay)
+
+
+def _batches(bodies: Sequence[Body], recipe: Recipe, rng: np.random.Generator) -> Iterator[Sequence[torch.Tensor]]:
+    pool: list[tuple[torch.Tensor, torch.Tensor]] = []
+    while True:
+        shape = recipe.batch_shapes[rng.integers(len(recipe.batch_shapes))]
+        pool = [*pool[-_POOL_BATCHES:], draw_batch(bodies, recipe.architecture, shape, rng)]
+        yield pool[-1]
+        for _ in range(_USES_OF_A_BATCH - 1):
+            yield [each.flip(-1) for each in pool[0]]  # mirrored, and long after its first use
+
+
+def _loss(logits: torch.Tensor, targets: torch.Tensor, dice_weight: float) -> torch.Tensor:
+    weights = torch.tensor([1.0] + [_CONTEXT_WEIGHT] * (logits.shape[1] - 1), device=logits.device)
+    entropy = binary_cross_entropy_with_logits(logits, targets, weight=weights.view(-1, 1, 1, 1)) * len(weights)
+    skeleton, truth = logits[:, 0].sigmoid(), targets[:, 0]
+    # With squares below the line, the loss is least where soft targets are matched exactly.
+    dice = (2 * (skeleton * truth).sum() + 1) / (skeleton.square().sum() + truth.square().sum() + 1)
+    return entropy + dice_weight * (1 - dice)

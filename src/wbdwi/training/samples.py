@@ -1,0 +1,67 @@
+"""Training batches: a new subject, scanner and protocol for every patch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from wbdwi.analysis.diffusion import fit_adc
+from wbdwi.core.geometry import AXIAL, Grid
+from wbdwi.models.card import Architecture
+from wbdwi.models.inputs import network_inputs, soft_tissue_s0
+from wbdwi.training.simulator.body import Body
+from wbdwi.training.simulator.fields import log_uniform
+from wbdwi.training.simulator.phantom import sample_phantom
+from wbdwi.training.simulator.scanner import acquire_dwi, draw_scanner
+from wbdwi.training.simulator.subject import draw_subject
+
+_PROTOCOLS = ((50, 900), (50, 600, 900), (50, 400, 800), (0, 800), (0, 100, 400, 800), (50, 1000), (0, 1000))
+_THIN_SLAB_SLICES = 16
+
+
+def draw_batch(
+    bodies: Sequence[Body], architecture: Architecture, shape: Sequence[int], rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Inputs and soft targets for `shape`: patches, slices, rows, columns."""
+    weights = np.array([len(body.marrow_indices) for body in bodies], float)
+    chosen = rng.choice(len(bodies), shape[0], p=weights / weights.sum())
+    inputs, targets = zip(*(_draw_patch(bodies[each], architecture, shape[1:], rng) for each in chosen), strict=True)
+    return torch.stack(inputs), torch.stack(targets)
+
+
+def _draw_patch(
+    body: Body, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    lesion_count = 0 if rng.random() < 0.3 else round(log_uniform(rng, 5, 150))
+    subject = draw_subject(body, rng, lesion_count=lesion_count)
+    phantom = sample_phantom(subject, _draw_grid(body, architecture, shape, rng))
+    adc, s0 = fit_adc(acquire_dwi(phantom, draw_scanner(rng), _PROTOCOLS[rng.integers(len(_PROTOCOLS))], rng))
+    if rng.random() < 0.25:
+        s0[rng.integers(shape[0]) :] *= log_uniform(rng, 0.6, 1.6)  # a step that composing did not level
+    inputs = torch.from_numpy(network_inputs(adc, s0, soft_tissue_s0(adc, s0) * log_uniform(rng, 0.7, 1.4)))
+    targets = torch.stack([phantom.share(name) for name in architecture.outputs])
+    # Fields of view end anywhere, and inference pads them with zeros.
+    for axis, length in enumerate(shape, start=1):
+        if rng.random() < (0.8 if length <= _THIN_SLAB_SLICES else 0.3):
+            cut = int(rng.integers(1, length // 3 + 2))
+            start = 0 if rng.random() < 0.5 else length - cut
+            inputs.narrow(axis, start, cut).zero_()
+            targets.narrow(axis, start, cut).zero_()
+    return inputs, targets
+
+
+def _draw_grid(body: Body, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator) -> Grid:
+    thin = shape[0] <= _THIN_SLAB_SLICES
+    # Thin slabs are mostly pelvic scans, and those are often angled.
+    pelvic = len(body.pelvis_indices) > 0 and rng.random() < (0.6 if thin else 0.1)
+    anchor = body.tissues.grid.to_patient(rng.choice(body.pelvis_indices if pelvic else body.marrow_indices))
+    size_mm = np.multiply(shape, architecture.spacing_mm)[::-1]
+    centre = anchor + rng.normal(0, 0.08, 3) * size_mm
+    if pelvic:
+        centre[2] -= rng.uniform(0, 70)
+    pull = np.minimum(size_mm[:2] / 400, 1) * rng.uniform(0.6, 1.3)
+    centre[:2] += (body.tissues.grid.centre_mm - centre)[:2] * np.minimum(pull, 1)
+    tilt_degrees = (rng.uniform(-38, 12) if thin and rng.random() < 0.6 else rng.normal(0, 6), *rng.normal(0, 4, 2))
+    axes = Rotation.from_euler("xyz", tilt_degrees, degrees=True).as_matrix() @ AXIAL
+    return Grid.centred(shape, architecture.spacing_mm, centre, axes)

@@ -1,0 +1,1 @@
+"""From label maps to DWI and Dixon exams with known truth."""

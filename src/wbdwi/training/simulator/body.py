@@ -1,0 +1,134 @@
+"""A complete body for the simulator: what label maps lack is supplied here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from wbdwi.core.geometry import Grid
+from wbdwi.core.volume import Volume, bounding_box
+from wbdwi.training.simulator.tissues import BONE, MARROW, Tissue
+
+VOXEL_MM = 2.0
+_MARGIN_MM = 90.0  # room for supplied muscle and for the fat that each subject adds
+_SOFT = (Tissue.AIR, Tissue.FAT, Tissue.MUSCLE, Tissue.UNLABELLED)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """`Tissue` values on an axial 2 mm grid."""
+
+    tissues: Volume
+
+    @cached_property
+    def height_mm(self) -> np.ndarray:
+        """Distance above the outline; negative inside the body."""
+        inside = self.tissues.array != Tissue.AIR
+        height = _distance_mm(inside) - _distance_mm(~inside)
+        head = (self.tissues.array == Tissue.SKULL).any(axis=(1, 2))
+        height[head] *= np.where(height[head] > 0, 4, 1)  # heads gain little fat
+        return np.clip(height, -127, 127).astype(np.int8)
+
+    @cached_property
+    def marrow_indices(self) -> np.ndarray:
+        return np.argwhere(np.isin(self.tissues.array, MARROW)).astype(np.int16)
+
+    @cached_property
+    def pelvis_indices(self) -> np.ndarray:
+        return np.argwhere(self.tissues.array == Tissue.PELVIS).astype(np.int16)
+
+
+def complete_body(tissues: Volume) -> Body:
+    """Add the outline, fat, muscle, discs, joints, cortex, nodes and small vessels that a label map has not."""
+    volume = _on_body_grid(tissues)
+    array = volume.array
+    if not (array == Tissue.FAT).any():
+        _add_outline(array)
+    _keep_patient_only(array)
+    if not (array == Tissue.DISC).any():
+        _add_discs(array)
+    _add_joints_and_cortex(array)
+    for organ, core, steps in ((Tissue.CSF, Tissue.CORD, 2), (Tissue.BOWEL, Tissue.BOWEL_CONTENT, 2)):
+        array[ndimage.binary_erosion(array == organ, iterations=steps)] = core
+    _add_nodes_and_vessels(array, np.random.default_rng(0))
+    return Body(volume)
+
+
+def _on_body_grid(tissues: Volume) -> Volume:
+    box = bounding_box(tissues.array != Tissue.AIR)
+    used = tissues.grid.window([part.start for part in box], [part.stop - part.start for part in box])
+    size_mm = used.size_mm + np.array([0, 2 * _MARGIN_MM, 2 * _MARGIN_MM])
+    grid = Grid.centred((size_mm // VOXEL_MM).astype(int).tolist(), VOXEL_MM, used.centre_mm)
+    return Volume(tissues.resampled(grid).array.copy(), grid)
+
+
+def _distance_mm(mask: np.ndarray) -> np.ndarray:
+    """Distance to the mask, measured at half resolution, which is eight times faster and exact enough."""
+    coarse = mask[::2, ::2, ::2]
+    if not coarse.any():
+        return np.full(mask.shape, 1e3, np.float32)
+    distance = ndimage.distance_transform_edt(~coarse, sampling=2 * VOXEL_MM).astype(np.float32)
+    fine = distance.repeat(2, 0).repeat(2, 1).repeat(2, 2)[tuple(map(slice, mask.shape))]
+    return ndimage.uniform_filter(fine, 3)
+
+
+def _fill_slices(mask: np.ndarray) -> np.ndarray:
+    return np.stack([ndimage.binary_fill_holes(plane) for plane in mask])
+
+
+def _add_outline(array: np.ndarray) -> None:
+    labelled = array != Tissue.AIR
+    to_bone = _distance_mm(np.isin(array, (*MARROW, Tissue.CARTILAGE)))
+    has_all_muscles = (array == Tissue.MUSCLE).sum() > 2.5 * np.isin(array, MARROW).sum() and (array == Tissue.DISC).any()
+    limbs = np.zeros_like(labelled) if has_all_muscles else _distance_mm(array == Tissue.LIMB) < 42
+    closing_mm = 14 if has_all_muscles else 45
+    core = _distance_mm(~_fill_slices(_distance_mm(labelled | limbs) < closing_mm)) > closing_mm
+    core = _fill_slices(core | labelled | limbs)
+    to_core = _distance_mm(core)
+    to_organ = _distance_mm(labelled & ~np.isin(array, (*MARROW, Tissue.MUSCLE, Tissue.CARTILAGE, Tissue.CSF)))
+    wall_mm = 0 if has_all_muscles else 7
+    array[~labelled & (to_core <= wall_mm + 5)] = Tissue.FAT
+    if not has_all_muscles:
+        array[~labelled & core & ((to_bone < to_organ) | limbs)] = Tissue.UNLABELLED
+        wall = ~labelled & (to_core <= wall_mm) & (_distance_mm(~core) < 5)
+        array[wall & (_distance_mm(array == Tissue.MUSCLE) > 10)] = Tissue.MUSCLE
+
+
+def _keep_patient_only(array: np.ndarray) -> None:
+    """Drop a CT's couch and cables, and call enclosed air gas."""
+    solid = ndimage.binary_opening(array != Tissue.AIR, np.ones((1, 5, 5), bool))
+    patient = _fill_slices(solid | ~np.isin(array, _SOFT))
+    array[~patient] = Tissue.AIR
+    array[patient & (array == Tissue.AIR)] = Tissue.LUNG
+
+
+def _add_discs(array: np.ndarray) -> None:
+    between = ndimage.binary_closing(array == Tissue.SPINE, np.ones((8, 1, 1), bool))
+    column = ndimage.binary_opening(between, np.ones((1, 6, 6), bool))
+    array[column & np.isin(array, _SOFT)] = Tissue.DISC
+
+
+def _add_joints_and_cortex(array: np.ndarray) -> None:
+    limb, pelvis, soft = array == Tissue.LIMB, array == Tissue.PELVIS, np.isin(array, _SOFT)
+    sockets = pelvis | (array == Tissue.THORAX)
+    capsule = ndimage.binary_dilation(limb) & (_distance_mm(sockets) < 14) & (soft | sockets)
+    symphysis_and_sacroiliac = ndimage.binary_closing(pelvis | (array == Tissue.SPINE), np.ones((1, 1, 5), bool))
+    symphysis_and_sacroiliac &= soft & ndimage.binary_dilation(pelvis, np.ones((1, 1, 5), bool))
+    array[capsule | symphysis_and_sacroiliac] = Tissue.JOINT
+    bone = np.isin(array, BONE)
+    array[bone & (limb | pelvis) & ~ndimage.binary_erosion(bone, border_value=1)] = Tissue.CORTEX
+
+
+def _add_nodes_and_vessels(array: np.ndarray, rng: np.random.Generator) -> None:
+    """Bright dots and threads in fat, which real DWI is full of."""
+    fat = np.isin(array, (Tissue.FAT, Tissue.UNLABELLED))
+    places = np.argwhere(fat)
+    litres = len(places) * VOXEL_MM**3 / 1e6
+    for tissue, per_litre, length, width in ((Tissue.NODE, 3, 4, 3), (Tissue.SMALL_VESSEL, 5, 60, 2)):
+        marks = np.zeros(array.shape, bool)
+        for start in rng.choice(places, int(litres * per_litre)):
+            heading = rng.normal(size=3) * (2, 1, 1) + np.cumsum(rng.normal(0, 0.3, (length, 3)), axis=0)
+            path = start + np.cumsum(heading / np.linalg.norm(heading, axis=1, keepdims=True), axis=0)
+            marks[tuple(np.clip(path, 0, np.array(array.shape) - 1).astype(int).T)] = True
+        array[ndimage.maximum_filter(marks, width) & fat] = tissue

@@ -1,0 +1,65 @@
+"""Smooth random fields. They are functions of position, so overlapping stations agree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from wbdwi.core.geometry import Grid
+
+TEXTURE_SIDE = 64
+_WAVES = 6
+_COARSE_STEP_MM = 16
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+@dataclass(frozen=True)
+class Waves:
+    """A sum of plane waves, with mean 0."""
+
+    frequencies: np.ndarray
+    phases: np.ndarray
+    sd: float
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, wavelength_mm: tuple[float, float], sd: float = 1.0) -> Waves:
+        directions = rng.normal(size=(3, _WAVES))
+        directions /= np.linalg.norm(directions, axis=0)
+        return cls(2 * np.pi * directions / rng.uniform(*wavelength_mm, _WAVES), rng.uniform(0, 2 * np.pi, _WAVES), sd)
+
+    def __call__(self, position_mm: np.ndarray) -> np.ndarray:
+        return np.sin(position_mm @ self.frequencies + self.phases).sum(axis=-1) * self.sd * np.sqrt(2 / _WAVES)
+
+
+def sample_smooth(function: Callable[[np.ndarray], np.ndarray], grid: Grid) -> torch.Tensor:
+    """A smooth function of position, with its values on the last axis, as (values, *grid.shape)."""
+    knots = np.ceil(grid.size_mm / _COARSE_STEP_MM).astype(int) + 1
+    index = np.meshgrid(*[np.linspace(0, n - 1, k) for n, k in zip(grid.shape, knots, strict=True)], indexing="ij")
+    values = torch.from_numpy(function(grid.to_patient(np.stack(index, axis=-1)))).float().movedim(-1, 0)
+    for axis, length in enumerate(grid.shape, start=1):
+        # A matrix product for each axis is several times faster than trilinear interpolation.
+        count = values.shape[axis]
+        weights = (1 - (torch.linspace(0, count - 1, length)[:, None] - torch.arange(count)).abs()).clamp(min=0)
+        values = (values.movedim(axis, -1) @ weights.T).movedim(-1, axis)
+    return values.contiguous()
+
+
+@cache
+def textures() -> tuple[torch.Tensor, torch.Tensor]:
+    """Two flattened periodic noise cubes of unit SD: fine mottle, and coarse shapes drawn out head to foot."""
+    rng = np.random.default_rng(0)
+
+    def cube(sigma: float | tuple[float, ...]) -> np.ndarray:
+        field = ndimage.gaussian_filter(rng.normal(size=(TEXTURE_SIDE,) * 3), sigma, mode="wrap")
+        return (field - field.mean()) / field.std()
+
+    fine, coarse = (cube(1.2) + cube(4.0)) / np.sqrt(2), cube((9, 4, 4))
+    return torch.from_numpy(fine).float().ravel(), torch.from_numpy(coarse).float().ravel()

@@ -1,0 +1,88 @@
+"""Reading anatomical label maps as simulator tissues."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from wbdwi.core.errors import InputError
+from wbdwi.core.volume import Volume
+from wbdwi.formats.images import image_stem, read_volume
+from wbdwi.training.simulator.tissues import MARROW, Tissue
+
+# The first pattern found in a label's name wins.
+_PATTERNS = {
+    Tissue.AIR: r"^background$",
+    Tissue.CARTILAGE: r"cartilage",
+    Tissue.DISC: r"disc",
+    Tissue.SKULL: r"skull|mandible",
+    Tissue.PELVIS: r"^hip|pelvis",
+    Tissue.SPINE: r"vertebra|sacrum|spine",
+    Tissue.THORAX: r"^rib|sternum|clavic|scapula",
+    Tissue.LIMB: r"femur|humerus|tibia|fibula|patella|radius|ulna|bone",
+    Tissue.CSF: r"spinal_c",
+    Tissue.HEART: r"heart|atrial",
+    Tissue.FLUID: r"bladder|cyst|eye|ventricle",
+    Tissue.BRAIN: r"brain|^[lr]-|callosum",
+    Tissue.BLOOD: r"aorta|arter|vein|vena|trunk",
+    Tissue.LUNG: r"lung|trachea|bronch",
+    Tissue.LIVER: r"liver",
+    Tissue.SPLEEN: r"spleen",
+    Tissue.KIDNEY: r"kidney",
+    Tissue.GLAND: r"pancreas|gland|thyroid|thymus",
+    Tissue.BOWEL: r"bowel|duodenum|colon|rectum|stomach|esophagus",
+    Tissue.PROSTATE: r"prostate|uter",
+    Tissue.GONAD: r"gonad|testis|ovary",
+    Tissue.MUSCLE: r"muscle|gluteus|psoas|autochthon|cheek",
+    Tissue.FAT: r"fat|skin|breast|abdominal_tissue|mediastinal_tissue",
+}
+_AIR_BELOW_HU, _FAT_BELOW_HU = -400, -25
+
+
+def find_label_maps(folder: Path) -> dict[str, Path]:
+    """The `*labels` images under a folder, by body name: `mpum/a_labels.nii.gz` is `mpum/a`."""
+    found = {}
+    for path in sorted(folder.rglob("*")):
+        stem = image_stem(path)
+        if stem and stem.endswith("labels"):
+            name = path.parent.relative_to(folder) / stem.removesuffix("labels").rstrip("_")
+            found[name.as_posix()] = path
+    if not found:
+        raise InputError("No label maps were found.", "Give a folder of `*labels.nii.gz` files with a labels.json.")
+    return found
+
+
+def read_tissues(path: Path) -> Volume:
+    """A label map as `Tissue` values. A CT beside it (`x_ct` for `x_labels`) supplies real fat and muscle."""
+    labels = read_volume(path)
+    names = _read_names(path.with_name("labels.json"))
+    values = np.rint(labels.array).astype(np.int32)
+    unnamed = set(np.unique(values).tolist()) - set(names) - {0}
+    if unnamed:
+        raise InputError(f"labels.json does not name label {min(unnamed)} of {path.name}.", "Add it there.")
+    table = np.zeros(values.max() + 1, np.uint8)
+    for value in range(1, len(table)):
+        table[value] = tissue_named(names.get(value, ""))
+    tissues = table[values]
+    if not np.isin(tissues, MARROW).any():
+        raise InputError(f"{path.name} has no label named as a bone.", "Use names such as `femur_left` or `sacrum`.")
+    ct_path = path.with_name(path.name.replace("labels", "ct"))
+    if ct_path != path and ct_path.exists():
+        hounsfield = read_volume(ct_path).resampled(labels.grid, fill=-1000).array
+        unlabelled = (tissues == Tissue.AIR) & (hounsfield > _AIR_BELOW_HU)
+        tissues[unlabelled] = np.where(hounsfield[unlabelled] < _FAT_BELOW_HU, Tissue.FAT, Tissue.MUSCLE)
+    return labels.with_array(tissues)
+
+
+def tissue_named(name: str) -> Tissue:
+    return next((tissue for tissue, pattern in _PATTERNS.items() if re.search(pattern, name.lower())), Tissue.UNLABELLED)
+
+
+def _read_names(path: Path) -> dict[int, str]:
+    try:
+        return {int(value): str(name) for value, name in json.loads(path.read_bytes()).items()}
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(
+            "A label map needs a readable labels.json beside it.", 'Write one such as {"1": "liver", "2": "sacrum"}.'
+        ) from error

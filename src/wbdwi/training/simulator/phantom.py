@@ -1,0 +1,105 @@
+"""What a subject is made of at each point of a grid, before any scanner looks at it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from wbdwi.core.geometry import Grid
+from wbdwi.training.simulator.body import VOXEL_MM
+from wbdwi.training.simulator.fields import TEXTURE_SIDE, sample_smooth, textures
+from wbdwi.training.simulator.subject import Subject
+from wbdwi.training.simulator.tissues import BONE, STRUCTURES, Tissue
+
+SUBSLICES = 2  # thick slices mix tissues
+_LESION_FAT_FRACTION = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Phantom:
+    """Each tensor has `SUBSLICES` slices for each of the grid's."""
+
+    grid: Grid
+    tissue: torch.Tensor
+    lesion: torch.Tensor
+    s0: torch.Tensor
+    adc_um2_s: torch.Tensor
+    fat_fraction: torch.Tensor
+    t1_weighted: torch.Tensor
+    depth_mm: torch.Tensor
+
+    def share(self, structure: str) -> torch.Tensor:
+        """How much of each voxel is `lesions` or one of `STRUCTURES`."""
+        inside = self.lesion if structure == "lesions" else _is_any(self.tissue, STRUCTURES[structure])
+        return merge_subslices(inside.float())
+
+
+def merge_subslices(values: torch.Tensor) -> torch.Tensor:
+    return values.unflatten(0, (-1, SUBSLICES)).mean(dim=1)
+
+
+def sample_phantom(subject: Subject, grid: Grid) -> Phantom:
+    fine_grid = grid.with_spacing(grid.spacing_mm / (SUBSLICES, 1, 1))
+    index = sample_smooth(subject.to_body_index, fine_grid).round_().int()
+    z, y, x = (index[axis].add(int(subject.texture_offset[axis])) & (TEXTURE_SIDE - 1) for axis in range(3))
+    place = (z * TEXTURE_SIDE + y) * TEXTURE_SIDE + x
+    mottle, shapes = (_lookup(cube, place) for cube in textures())
+    tissue, depth_mm = _tissues(subject, index, shapes)
+
+    s0, adc, mottle_sd, fat_fraction, t1_weighted = (
+        _lookup(column, tissue) for column in torch.from_numpy(subject.signals.T.copy())
+    )
+    lesion = torch.zeros_like(tissue, dtype=torch.bool)
+    if subject.lesions:
+        where, which = _lesion_voxels(subject, index, tissue, shapes)
+        lesion.view(-1)[where] = True
+        s0.view(-1)[where] = torch.tensor([each.s0 for each in subject.lesions])[which]
+        adc.view(-1)[where] = torch.tensor([each.adc_um2_s for each in subject.lesions])[which]
+        for values, value in ((mottle_sd, 0.15), (fat_fraction, _LESION_FAT_FRACTION), (t1_weighted, 1.0)):
+            values.view(-1)[where] = value
+    variation = mottle_sd.mul_(mottle)
+    s0 *= variation.exp()
+    adc *= variation.mul_(0.2).add_(1)
+    return Phantom(grid, tissue, lesion, s0, adc, fat_fraction, t1_weighted, depth_mm)
+
+
+def _lookup(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    return table.index_select(0, index.ravel()).view(index.shape)
+
+
+def _is_any(tissue: torch.Tensor, wanted: tuple[Tissue, ...]) -> torch.Tensor:
+    return _lookup(torch.tensor([each in wanted for each in Tissue]), tissue)
+
+
+def _tissues(subject: Subject, index: torch.Tensor, shapes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    body = subject.body
+    slices, rows, columns = body.tissues.grid.shape
+    z, y, x = (index[axis].clamp(0, length - 1) for axis, length in enumerate((slices, rows, columns)))
+    place = (z * rows + y) * columns + x
+    tissue = _lookup(torch.from_numpy(body.tissues.array).ravel(), place).int()
+    depth_mm = subject.added_fat_mm - _lookup(torch.from_numpy(body.height_mm).ravel(), place).float()
+
+    unlabelled = tissue == Tissue.UNLABELLED
+    tissue.masked_fill_(unlabelled, Tissue.MUSCLE)
+    # Where a smooth field crosses zero it forms sheets, like the fat between muscles.
+    fat = (tissue == Tissue.MUSCLE) & (shapes.abs() < subject.muscle_fat_planes)
+    fat |= unlabelled & (shapes > subject.unlabelled_fat_level)
+    added = (tissue == Tissue.AIR) & (depth_mm > 0)
+    tissue.masked_fill_(fat | added, Tissue.FAT)
+    tissue.masked_fill_(added & (depth_mm < 2), Tissue.SKIN)
+    tissue.masked_fill_(z != index[0], Tissue.AIR)
+    return tissue, depth_mm
+
+
+def _lesion_voxels(
+    subject: Subject, index: torch.Tensor, tissue: torch.Tensor, shapes: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The flat indices of bone inside a lesion, and which lesion each is in."""
+    bone = _is_any(tissue, BONE).ravel().nonzero()[:, 0]
+    points = index.view(3, -1)[:, bone].T.float()
+    centres = torch.from_numpy(np.array([each.centre_index for each in subject.lesions])).float()
+    scales = torch.from_numpy(np.array([VOXEL_MM / each.radii_mm for each in subject.lesions])).float() ** 2
+    squared = points**2 @ scales.T - 2 * points @ (centres * scales).T + (centres**2 * scales).sum(dim=1)
+    nearest, which = squared.min(dim=1)
+    inside = nearest < 1 + 0.25 * shapes.ravel()[bone]
+    return bone[inside], which[inside]

@@ -1,0 +1,111 @@
+"""How a scanner turns a phantom into DWI and Dixon images, faults included."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from wbdwi.analysis.diffusion import MM2_PER_UM2
+from wbdwi.training.simulator.fields import Waves, log_uniform, sample_smooth
+from wbdwi.training.simulator.phantom import Phantom, merge_subslices
+
+_FAT_ADC_UM2_S = 60.0
+_DIXON_MUSCLE_SIGNAL = 200.0
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Signals are multiples of muscle's S0, but for `muscle_signal`, which is that S0 as stored."""
+
+    muscle_signal: float
+    noise_floor: float
+    noise_sd: float  # as a share of the floor; small where many magnitudes are averaged
+    zeroes_background: bool
+    blur_mm: float
+    shading: Waves
+    noise_shading: Waves
+    surface_gain: float
+    residual_fat: float
+    failed_fat: float
+    fat_failure: Waves
+    fat_shift_mm: float
+    ghost: float
+    ghost_shift_mm: float
+    phase_axis: int
+
+
+def draw_scanner(rng: np.random.Generator) -> Scanner:
+    return Scanner(
+        muscle_signal=log_uniform(rng, 30, 200),
+        noise_floor=log_uniform(rng, 0.06, 0.45),
+        noise_sd=rng.uniform(0.08, 0.3),
+        zeroes_background=rng.random() < 0.4,
+        blur_mm=rng.uniform(0.6, 1.7),
+        shading=Waves.draw(rng, (350, 900), rng.uniform(0.05, 0.22)),
+        noise_shading=Waves.draw(rng, (200, 600), rng.uniform(0.05, 0.25)),
+        surface_gain=rng.uniform(0, 0.5),
+        residual_fat=log_uniform(rng, 0.02, 0.35),
+        failed_fat=log_uniform(rng, 0.5, 5) if rng.random() < 0.6 else 0.0,
+        fat_failure=Waves.draw(rng, (120, 450)),
+        fat_shift_mm=rng.uniform(-14, 14),
+        ghost=rng.uniform(0.2, 0.9) if rng.random() < 0.6 else 0.0,
+        ghost_shift_mm=rng.choice((-1, 1)) * rng.uniform(60, 150),
+        phase_axis=1 if rng.random() < 0.75 else 2,
+    )
+
+
+def acquire_dwi(
+    phantom: Phantom, scanner: Scanner, b_values: Sequence[float], rng: np.random.Generator, gain: float = 1.0
+) -> dict[float, np.ndarray]:
+    """Trace images as the scanner stores them: whole numbers, on a noise floor."""
+    shading, noise_shading, fat_failure = sample_smooth(
+        lambda at: np.stack([scanner.shading(at), scanner.noise_shading(at), scanner.fat_failure(at)], axis=-1),
+        phantom.grid,
+    )
+    near_surface = merge_subslices(phantom.depth_mm).clamp_(min=0).div_(-25).exp_()
+    sensitivity = shading.exp_() * (1 + scanner.surface_gain * near_surface)
+    fat = _fat_signal(phantom, scanner, fat_failure, near_surface)
+    floor = noise_shading.exp_().mul_(scanner.noise_floor)
+    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    images = {}
+    for b_value in b_values:
+        water = merge_subslices((phantom.adc_um2_s * (-b_value * MM2_PER_UM2)).exp_().mul_(phantom.s0))
+        signal = water.add_(fat, alpha=float(np.exp(-b_value * MM2_PER_UM2 * _FAT_ADC_UM2_S))).mul_(sensitivity)
+        noise = _blurred(torch.randn(signal.shape, generator=generator), phantom, scanner.blur_mm / 2)
+        magnitude = torch.hypot(_blurred(signal, phantom, scanner.blur_mm), floor)
+        magnitude.addcmul_(noise, floor, value=scanner.noise_sd).abs_()
+        if scanner.zeroes_background:
+            magnitude.masked_fill_(near_surface >= 1, 0)
+        images[b_value] = magnitude.mul_(gain * scanner.muscle_signal).round_().numpy()
+    return images
+
+
+def acquire_dixon(phantom: Phantom, scanner: Scanner, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    shading = sample_smooth(lambda at: scanner.shading(at)[..., None], phantom.grid)[0].exp_()
+    water, fat = (
+        _blurred(merge_subslices(phantom.t1_weighted * share) * shading, phantom, 0.7).numpy()
+        + 0.03 * rng.standard_normal(phantom.grid.shape, dtype=np.float32)
+        for share in (1 - phantom.fat_fraction, phantom.fat_fraction)
+    )
+    images = {"water": water, "fat": fat, "in": water + fat, "opp": water - fat}
+    return {name: np.rint(np.abs(image) * _DIXON_MUSCLE_SIGNAL) for name, image in images.items()}
+
+
+def _fat_signal(
+    phantom: Phantom, scanner: Scanner, fat_failure: torch.Tensor, near_surface: torch.Tensor
+) -> torch.Tensor:
+    """Fat that escaped suppression: shifted along the phase axis, and folded in by parallel imaging."""
+    fat = merge_subslices(phantom.fat_fraction * phantom.t1_weighted) / 2.2
+    failed = fat * near_surface * torch.sigmoid((fat_failure - 1.1) * 4) * scanner.failed_fat
+    step_mm = phantom.grid.spacing_mm[scanner.phase_axis]
+    ghost = failed.roll(round(scanner.ghost_shift_mm / step_mm), scanner.phase_axis) * scanner.ghost
+    return (fat * scanner.residual_fat + failed + ghost).roll(round(scanner.fat_shift_mm / step_mm), scanner.phase_axis)
+
+
+def _blurred(image: torch.Tensor, phantom: Phantom, sigma_mm: float) -> torch.Tensor:
+    """In-plane blur by a three-point kernel of the given SD, as far as three points reach."""
+    for axis in (1, 2):
+        side = min((sigma_mm / phantom.grid.spacing_mm[axis]) ** 2 / 2, 0.3)
+        image = (image.roll(1, axis) + image.roll(-1, axis)).mul_(side).add_(image, alpha=1 - 2 * side)
+    return image

@@ -1,0 +1,90 @@
+"""One simulated person: a body with its own build, tissue signals and disease."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from wbdwi.analysis.diffusion import MM2_PER_UM2
+from wbdwi.training.simulator.body import Body
+from wbdwi.training.simulator.fields import Waves, log_uniform
+from wbdwi.training.simulator.tissues import MUSCLE_ADC_UM2_S, SIGNALS, Tissue
+
+Marrow = Literal["fatty", "bright"]
+FATTY_MARROW_SHARE = 0.6  # in older patients marrow is as dark as fat, and bone is known by shape alone
+
+
+@dataclass(frozen=True)
+class Lesion:
+    centre_index: np.ndarray  # on the body's grid
+    radii_mm: np.ndarray
+    s0: float
+    adc_um2_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    body: Body
+    signals: np.ndarray  # a row for each tissue: S0, ADC, mottle, fat fraction, T1-weighted signal
+    lesions: tuple[Lesion, ...]
+    stretch: np.ndarray  # of the body about its centre, along L, P and S
+    warp_mm: tuple[Waves, ...]
+    added_fat_mm: float
+    muscle_fat_planes: float
+    unlabelled_fat_level: float
+    texture_offset: np.ndarray
+
+    def to_body_index(self, position_mm: np.ndarray) -> np.ndarray:
+        grid = self.body.tissues.grid
+        warp = np.stack([waves(position_mm) for waves in self.warp_mm], axis=-1)
+        return grid.to_index(grid.centre_mm + (position_mm - grid.centre_mm) / self.stretch + warp)
+
+
+def draw_subject(
+    body: Body, rng: np.random.Generator, *, lesion_count: int, marrow: Marrow | None = None, variation: float = 1.0
+) -> Subject:
+    """`variation` scales how far the subject's shape strays from the body's."""
+    marrow = marrow or ("fatty" if rng.random() < FATTY_MARROW_SHARE else "bright")
+    centres = rng.choice(body.marrow_indices, lesion_count)
+    return Subject(
+        body=body,
+        signals=_draw_signals(rng, marrow),
+        lesions=tuple(_draw_lesion(rng, centre) for centre in centres),
+        stretch=np.exp(variation * (rng.uniform(-0.08, 0.1) + rng.uniform(-0.1, 0.1, 3))),
+        warp_mm=tuple(Waves.draw(rng, (140, 600), variation * rng.uniform(2, 6)) for _ in range(3)),
+        added_fat_mm=log_uniform(rng, 3, 28),
+        muscle_fat_planes=rng.uniform(0, 0.22),
+        unlabelled_fat_level=rng.uniform(-0.2, 1.2),
+        texture_offset=rng.integers(0, 1000, 3),
+    )
+
+
+def _s0_for(b900_to_muscle: float, adc_um2_s: float) -> float:
+    """Published brightness is given at b900, relative to muscle."""
+    return b900_to_muscle * float(np.exp(900 * MM2_PER_UM2 * (adc_um2_s - MUSCLE_ADC_UM2_S)))
+
+
+def _draw_signals(rng: np.random.Generator, marrow: Marrow) -> np.ndarray:
+    table = np.zeros((len(Tissue), 5), np.float32)
+    for tissue, signal in SIGNALS.items():
+        table[tissue] = (log_uniform(rng, *signal.s0), rng.uniform(*signal.adc_um2_s), *signal[2:])
+    fat = table[Tissue.FAT]
+    adc = rng.uniform(330, 620)
+    red = np.array((_s0_for(log_uniform(rng, 1.2, 4.8), adc), adc, 0.25, rng.uniform(0.4, 0.7), 1.6))
+    if marrow == "fatty":
+        trace = np.array((_s0_for(log_uniform(rng, 0.1, 1.0), adc), adc, 0.5, 0.8, 1.9))
+        red = fat if rng.random() < 0.6 else trace
+    table[[Tissue.SPINE, Tissue.PELVIS, Tissue.THORAX, Tissue.SKULL, Tissue.LIMB]] = red
+    # Marrow turns fatty from the limbs inwards.
+    for bone, least in ((Tissue.PELVIS, 0.5), (Tissue.THORAX, 0.5), (Tissue.SKULL, 0.2), (Tissue.LIMB, 0.05)):
+        share = log_uniform(rng, least, 1.0)
+        table[bone, 0] *= share
+        table[bone, 3] = share * red[3] + (1 - share) * fat[3]
+    table[Tissue.CORTEX] = table[Tissue.PELVIS] * (rng.uniform(0.1, 0.7), 1, 1, 1, 0.25)
+    return table
+
+
+def _draw_lesion(rng: np.random.Generator, centre_index: np.ndarray) -> Lesion:
+    adc = float(np.clip(rng.normal(920, 140), 680, 1300))
+    radii_mm = log_uniform(rng, 6, 24) * rng.uniform(0.75, 1.3, 3)
+    return Lesion(centre_index, radii_mm, _s0_for(log_uniform(rng, 4, 10), adc), adc)
