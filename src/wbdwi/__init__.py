@@ -1,0 +1,45 @@
+"""Skeleton, bone lesions, total diffusion volume and ADC from whole-body diffusion MRI. For research use only."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wbdwi.core.errors import InputError, WbdwiError
+from wbdwi.core.version import VERSION
+
+if TYPE_CHECKING:
+    from wbdwi.training.simulator.protocol import Protocol
+    from wbdwi.workflows.analyze import analyze
+    from wbdwi.workflows.average_body import average_body
+    from wbdwi.workflows.demo import demo
+    from wbdwi.workflows.evaluate import evaluate
+    from wbdwi.workflows.inspect import inspect
+    from wbdwi.workflows.maps import maps
+    from wbdwi.workflows.results import Results
+    from wbdwi.workflows.simulate import simulate
+    from wbdwi.workflows.stats import stats
+    from wbdwi.workflows.train import train
+
+__version__ = VERSION
+__all__ = [
+    "InputError",
+    "Protocol",
+    "Results",
+    "WbdwiError",
+    "analyze",
+    "average_body",
+    "demo",
+    "evaluate",
+    "inspect",
+    "maps",
+    "simulate",
+    "stats",
+    "train",
+]
+_CLASS_MODULES = {"Protocol": "training.simulator.protocol", "Results": "workflows.results"}
+
+
+def __getattr__(name: str) -> Any:
+    """Each job is imported on first use, so that only those that need torch wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'wbdwi' has no attribute {name!r}")
+    return getattr(import_module(f"wbdwi.{_CLASS_MODULES.get(name, f'workflows.{name}')}"), name)

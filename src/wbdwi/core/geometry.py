@@ -106,6 +106,12 @@ class Grid:
         order = max(permutations(range(3)), key=lambda order: np.abs(cosines[range(3), order]).sum())
         return order, tuple(bool(cosines[axis, source] < 0) for axis, source in enumerate(order))
 
+    def canonical(self) -> Grid:
+        order, flips = self.canonical_order()
+        shape, steps = np.array(self.shape)[list(order)], self.steps_mm[:, order]
+        origin = self.origin_mm + steps @ ((shape - 1) * flips)
+        return Grid.from_steps(shape.tolist(), steps * np.where(flips, -1, 1), origin)
+
     def __str__(self) -> str:
         shape = "×".join(str(length) for length in self.shape[::-1])
         spacing = "×".join(f"{step:.4g}" for step in self.spacing_mm[::-1])

@@ -27,9 +27,7 @@ class Volume:
         """The same voxels, transposed and flipped so that the axes run head-, back- and leftwards."""
         order, flips = self.grid.canonical_order()
         array = self.array.transpose(order)[tuple(slice(None, None, -1 if flip else 1) for flip in flips)]
-        steps = self.grid.steps_mm[:, order]
-        origin = self.grid.origin_mm + steps @ ((np.array(array.shape) - 1) * flips)
-        return Volume(np.ascontiguousarray(array), Grid.from_steps(array.shape, steps * np.where(flips, -1, 1), origin))
+        return Volume(np.ascontiguousarray(array), self.grid.canonical())
 
     def resampled(self, grid: Grid, *, nearest: bool = False, fill: float = 0.0) -> Volume:
         """This image on another grid. Whole numbers and masks always take the nearest voxel."""

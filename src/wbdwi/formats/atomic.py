@@ -1,9 +1,12 @@
 """Writes that appear whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from wbdwi.core.errors import InputError
 
 
 @contextmanager
@@ -20,3 +23,18 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder to fill, which becomes `path` if the block succeeds. `path` must be absent or empty."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError("The output folder is not empty.", "Choose a new or empty folder.")
+    temporary = path / f".{os.getpid()}"
+    temporary.mkdir(parents=True)
+    try:
+        yield temporary
+        for entry in list(temporary.iterdir()):
+            entry.rename(path / entry.name)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)

@@ -26,12 +26,9 @@ def image_stem(path: Path) -> str | None:
 
 def read_volumes(path: Path) -> list[Volume]:
     """Every 3-D volume of a file, with canonical axes."""
-    from nibabel.filebasedimages import ImageFileError  # Slicer lacks nibabel, and must open a case without it
-    from nibabel.spatialimages import HeaderDataError
-
     try:
         arrays, affine = _read_nifti(path) if path.name.lower().endswith(NIFTI_SUFFIXES) else _read_itk(path)
-    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
+    except (OSError, EOFError, RuntimeError, ValueError, zlib.error) as error:
         raise InputError(
             f"{path.name} cannot be read: it is missing, cut short or damaged.", "Copy or export it again."
         ) from error
@@ -60,9 +57,13 @@ def write_volume(
 
 
 def _read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    import nibabel  # ITK refuses ordinary files whose direction cosines are rounded
+    # ITK refuses ordinary files whose direction cosines are rounded. Imported here, since Slicer lacks nibabel.
+    import nibabel
 
-    image = nibabel.load(path, mmap=False)
+    try:
+        image = nibabel.load(path, mmap=False)
+    except (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError) as error:
+        raise ValueError("not a NIfTI header") from error
     _check_size(path, image.shape)
     if not (image.header["sform_code"] or image.header["qform_code"]):
         raise InputError(
@@ -80,7 +81,7 @@ def _read_itk(path: Path) -> tuple[np.ndarray, np.ndarray]:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
-    _check_size(path, (*reader.GetSize(), reader.GetNumberOfComponents())[: max(reader.GetDimension() + 1, 3)])
+    _check_size(path, reader.GetSize())
     image = reader.Execute()
     array = sitk.GetArrayFromImage(image)
     if image.GetNumberOfComponentsPerPixel() > 1:
@@ -95,5 +96,6 @@ def _check_size(path: Path, shape: tuple[int, ...]) -> None:
         raise InputError(f"{path.name} is a 2-D image.", "Give a 3-D volume.")
     if math.prod(shape) > MAX_VOXELS:
         raise InputError(
-            f"{path.name} has {math.prod(shape):,} voxels; the limit is {MAX_VOXELS:,}.", "Check that it is an MR image."
+            f"{path.name} has {math.prod(shape):,} voxels; the limit is {MAX_VOXELS:,}.",
+            "Check that it is an MR image.",
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -68,3 +69,7 @@ def read_card(folder: Path) -> ModelCard:
     if not (folder / WEIGHTS_FILE).is_file():
         raise InputError(f"The model folder has no {WEIGHTS_FILE}.", remedy)
     return card
+
+
+def weights_digest(folder: Path) -> str:
+    return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()

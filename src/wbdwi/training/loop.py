@@ -1,11 +1,12 @@
 """The training loop, resumable from its checkpoint."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from wbdwi.core.progress import Progress
 from wbdwi.formats.atomic import replacing
@@ -18,16 +19,17 @@ from wbdwi.training.simulator.body import Body
 _CHECKPOINT_STEPS = 500
 _WARM_UP_STEPS = 100
 _POOL_BATCHES = 40
-_USES_OF_A_BATCH = 2  # simulating a batch costs as much as learning from it
 _CONTEXT_WEIGHT = 0.25  # of each output but the skeleton
 
 
 def train_network(
     bodies: Sequence[Body], recipe: Recipe, steps: int, seed: int, checkpoint: Path, progress: Progress
-) -> torch.nn.Module:
+) -> tuple[torch.nn.Module, int]:
+    """The network, and how many steps it has had: more than `steps` if its checkpoint was further on."""
     device = best_device()
     torch.manual_seed(seed)
     network = build_network(recipe.architecture).to(device).to(memory_format=memory_format(device))  # type: ignore[call-overload]
+    repair_thin_convolutions(network)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     done = 0
     if checkpoint.exists():
@@ -47,7 +49,7 @@ def train_network(
         loss = _loss(logits.float(), targets, recipe.dice_weight)
         optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
         optimiser.step()
         losses = [*losses[-200:], loss.item()]
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
@@ -55,7 +57,23 @@ def train_network(
             with replacing(checkpoint) as temporary:
                 torch.save(state, temporary)
         progress((step + 1) / steps, f"Training, loss {np.mean(losses):.3f}")
-    return network
+    return network, max(steps, done)
+
+
+def repair_thin_convolutions(network: torch.nn.Module) -> None:
+    """On the CPU, torch 2.13's bf16 convolution gives garbage weight gradients for inputs exactly two slices deep.
+
+    A third slice of zeros is what the convolution pads with anyway, so the result is unchanged.
+    """
+
+    def convolve(layer: torch.nn.Conv3d, x: torch.Tensor) -> torch.Tensor:
+        if x.shape[2] != 2:
+            return torch.nn.Conv3d.forward(layer, x)
+        return torch.nn.Conv3d.forward(layer, pad(x, (0, 0, 0, 0, 0, 1)))[:, :, :2]
+
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv3d) and layer.stride[0] == 1:
+            layer.forward = partial(convolve, layer)  # type: ignore[method-assign]
 
 
 def _set_mode(network: torch.nn.Module, recipe: Recipe, step: int) -> None:
@@ -77,8 +95,9 @@ def _batches(bodies: Sequence[Body], recipe: Recipe, rng: np.random.Generator) -
         shape = recipe.batch_shapes[rng.integers(len(recipe.batch_shapes))]
         pool = [*pool[-_POOL_BATCHES:], draw_batch(bodies, recipe.architecture, shape, rng)]
         yield pool[-1]
-        for _ in range(_USES_OF_A_BATCH - 1):
-            yield [each.flip(-1) for each in pool[0]]  # mirrored, and long after its first use
+        if len(pool) > _POOL_BATCHES:
+            # Simulating a batch costs as much as learning from it, so each comes again later, mirrored.
+            yield [each.flip(-1) for each in pool[0]]
 
 
 def _loss(logits: torch.Tensor, targets: torch.Tensor, dice_weight: float) -> torch.Tensor:

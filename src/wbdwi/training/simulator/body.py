@@ -31,6 +31,13 @@ class Body:
         return np.clip(height, -127, 127).astype(np.int8)
 
     @cached_property
+    def centre_mm(self) -> np.ndarray:
+        """Half way up the body, and on the axis of its trunk, where a radiographer would centre it."""
+        grid = self.tissues.grid
+        _, row, column = np.argwhere(self.tissues.array[::4, ::4, ::4] != Tissue.AIR).mean(axis=0) * 4
+        return grid.to_patient(((grid.shape[0] - 1) / 2, row, column))
+
+    @cached_property
     def marrow_indices(self) -> np.ndarray:
         return np.argwhere(np.isin(self.tissues.array, MARROW)).astype(np.int16)
 
@@ -40,19 +47,28 @@ class Body:
 
 
 def complete_body(tissues: Volume) -> Body:
-    """Add the outline, fat, muscle, discs, joints, cortex, nodes and small vessels that a label map has not."""
+    return add_detail(add_bulk(tissues))
+
+
+def add_bulk(tissues: Volume) -> Volume:
+    """On the body grid, with the outline, fat, muscle and discs that the label map has not."""
     volume = _on_body_grid(tissues)
-    array = volume.array
-    if not (array == Tissue.FAT).any():
-        _add_outline(array)
-    _keep_patient_only(array)
-    if not (array == Tissue.DISC).any():
-        _add_discs(array)
+    if not (volume.array == Tissue.FAT).any():
+        _add_outline(volume.array)
+    _keep_patient_only(volume.array)
+    if not (volume.array == Tissue.DISC).any():
+        _add_discs(volume.array)
+    return volume
+
+
+def add_detail(bulk: Volume) -> Body:
+    """Joint fluid, cortex, cord, bowel content, nodes and small vessels."""
+    array = bulk.array.copy()
     _add_joints_and_cortex(array)
-    for organ, core, steps in ((Tissue.CSF, Tissue.CORD, 2), (Tissue.BOWEL, Tissue.BOWEL_CONTENT, 2)):
-        array[ndimage.binary_erosion(array == organ, iterations=steps)] = core
+    for organ, core in ((Tissue.CSF, Tissue.CORD), (Tissue.BOWEL, Tissue.BOWEL_CONTENT)):
+        array[ndimage.binary_erosion(array == organ, iterations=2)] = core
     _add_nodes_and_vessels(array, np.random.default_rng(0))
-    return Body(volume)
+    return Body(bulk.with_array(array))
 
 
 def _on_body_grid(tissues: Volume) -> Volume:
@@ -80,7 +96,9 @@ def _fill_slices(mask: np.ndarray) -> np.ndarray:
 def _add_outline(array: np.ndarray) -> None:
     labelled = array != Tissue.AIR
     to_bone = _distance_mm(np.isin(array, (*MARROW, Tissue.CARTILAGE)))
-    has_all_muscles = (array == Tissue.MUSCLE).sum() > 2.5 * np.isin(array, MARROW).sum() and (array == Tissue.DISC).any()
+    has_all_muscles = (array == Tissue.MUSCLE).sum() > 2.5 * np.isin(array, MARROW).sum() and (
+        array == Tissue.DISC
+    ).any()
     limbs = np.zeros_like(labelled) if has_all_muscles else _distance_mm(array == Tissue.LIMB) < 42
     closing_mm = 14 if has_all_muscles else 45
     core = _distance_mm(~_fill_slices(_distance_mm(labelled | limbs) < closing_mm)) > closing_mm

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume
 from wbdwi.formats.images import image_stem, read_volume
+from wbdwi.training.simulator.body import Body, complete_body
 from wbdwi.training.simulator.tissues import MARROW, Tissue
 
 # The first pattern found in a label's name wins.
@@ -37,6 +39,8 @@ _PATTERNS = {
     Tissue.MUSCLE: r"muscle|gluteus|psoas|autochthon|cheek",
     Tissue.FAT: r"fat|skin|breast|abdominal_tissue|mediastinal_tissue",
 }
+BODY_SUFFIX = ".body.nrrd"
+AVERAGE_BODY = Path(__file__).parent / "bundled" / f"average{BODY_SUFFIX}"
 _AIR_BELOW_HU, _FAT_BELOW_HU = -400, -25
 
 
@@ -51,6 +55,27 @@ def find_label_maps(folder: Path) -> dict[str, Path]:
     if not found:
         raise InputError("No label maps were found.", "Give a folder of `*labels.nii.gz` files with a labels.json.")
     return found
+
+
+def choose_label_maps(folder: Path, names: Sequence[str]) -> dict[str, Path]:
+    """Those of `find_label_maps` that are named, in full (`totalsegmentator/s0006`) or by their end (`s0006`)."""
+    found, chosen = find_label_maps(folder), {}
+    for name in names:
+        matches = [each for each in found if f"/{each}".endswith(f"/{name}")]
+        if len(matches) != 1:
+            raise InputError(f"{name!r} does not name one body.", f"Choose from: {', '.join(found)}.")
+        chosen[matches[0]] = found[matches[0]]
+    return chosen
+
+
+def read_body(path: Path) -> Body:
+    """A body file as it is, or a label map made complete."""
+    if not path.name.endswith(BODY_SUFFIX):
+        return complete_body(read_tissues(path))
+    tissues = read_volume(path)
+    if tissues.array.dtype != np.uint8 or tissues.array.max() >= len(Tissue):
+        raise InputError(f"{path.name} is not a body file of this version.", "Make it with `wbdwi average-body`.")
+    return Body(tissues)
 
 
 def read_tissues(path: Path) -> Volume:
@@ -76,7 +101,9 @@ def read_tissues(path: Path) -> Volume:
 
 
 def tissue_named(name: str) -> Tissue:
-    return next((tissue for tissue, pattern in _PATTERNS.items() if re.search(pattern, name.lower())), Tissue.UNLABELLED)
+    return next(
+        (tissue for tissue, pattern in _PATTERNS.items() if re.search(pattern, name.lower())), Tissue.UNLABELLED
+    )
 
 
 def _read_names(path: Path) -> dict[int, str]:

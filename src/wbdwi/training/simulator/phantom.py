@@ -30,8 +30,14 @@ class Phantom:
 
     def share(self, structure: str) -> torch.Tensor:
         """How much of each voxel is `lesions` or one of `STRUCTURES`."""
-        inside = self.lesion if structure == "lesions" else _is_any(self.tissue, STRUCTURES[structure])
-        return merge_subslices(inside.float())
+        return merge_subslices(self._inside(structure).float())
+
+    def mask(self, structure: str) -> np.ndarray:
+        """By one sample in each voxel. Counting half-filled voxels, or not, would bias the volume."""
+        return self._inside(structure)[::SUBSLICES].numpy()
+
+    def _inside(self, structure: str) -> torch.Tensor:
+        return self.lesion if structure == "lesions" else _is_any(self.tissue, STRUCTURES[structure])
 
 
 def merge_subslices(values: torch.Tensor) -> torch.Tensor:

@@ -1,0 +1,3 @@
+from wbdwi.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,29 @@
+"""From the skeleton's probability to its mask, its uncertainty, and whether to trust it."""
+
+import numpy as np
+from scipy.special import entr
+
+from wbdwi.core.volume import Volume
+
+SKELETON_THRESHOLD = 0.45
+PROBABILITY_STEPS = 256  # stored maps are rounded to this many steps, which makes them compress
+_FEWEST_SKELETON_ML = 20.0
+
+
+def rounded(probability: Volume) -> Volume:
+    return probability.with_array(np.rint(probability.array * PROBABILITY_STEPS) / np.float32(PROBABILITY_STEPS))
+
+
+def uncertainty(probability: Volume) -> Volume:
+    """Binary entropy in bits: 0 where the network is sure either way, 1 at a probability of one half."""
+    steps = np.linspace(0, 1, PROBABILITY_STEPS + 1)
+    entropy = ((entr(steps) + entr(1 - steps)) / np.log(2)).astype(np.float32)
+    return probability.with_array(entropy[np.rint(probability.array * PROBABILITY_STEPS).astype(np.uint16)])
+
+
+def doubt_about(probability: Volume) -> str | None:
+    """Why the skeleton cannot be relied on, if it cannot."""
+    found = probability.array[probability.array >= SKELETON_THRESHOLD]
+    if found.size * probability.grid.voxel_ml < _FEWEST_SKELETON_ML:
+        return "almost no bone was recognised"
+    return None

@@ -1,0 +1,105 @@
+"""The command line's grammar. An option that is not given is absent, so defaults live in the workflows alone."""
+
+import argparse
+from pathlib import Path
+
+from wbdwi.core.version import VERSION
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="wbdwi",
+        description="Skeleton, bone lesions, total diffusion volume (TDV) and ADC from whole-body diffusion MRI.",
+        epilog="For research use only. Exit status: 0 done, 2 input refused, 1 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=f"wbdwi {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+
+    demo = command("demo", "simulate an exam, analyse it, and say where the report is")
+    demo.add_argument("--out", type=Path, default=Path("wbdwi-demo"), metavar="DIR", help="default: wbdwi-demo")
+
+    inspect = command("inspect", "list an exam's stations, b-values and contrasts, and what is left out")
+    _add_exam(inspect)
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+
+    _add_maps(command("maps", "compose the stations and compute ADC, S0 and computed DWI"))
+    _add_analysis(command("analyze", "the main job: maps, skeleton, lesions, statistics and report"))
+    stats = command("stats", "recompute statistics and report from a case's current masks")
+    stats.add_argument("case", type=Path, metavar="CASE")
+
+    _add_simulation(command("simulate", "make an exam with known truth"))
+    _add_training(command("train", "train a skeleton model on exams simulated from label maps"))
+    _add_evaluation(command("evaluate", "score a model on simulated exams and on probe points; prints JSON"))
+    average = command("average-body", "compute a population-average body for the simulator")
+    _add_anatomy(average, required=True)
+    average.add_argument("--bodies", nargs="+", required=True, metavar="NAME", help="the first sets the extent")
+    average.add_argument("--out", type=Path, required=True, metavar="NAME.body.nrrd")
+    return parser
+
+
+def _add_exam(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("exam", type=Path, metavar="EXAM", help="a folder or zip of DICOM, NIfTI, NRRD or MetaImage")
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="DIR", help="a model folder (default: the bundled model)")
+
+
+def _add_anatomy(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    parser.add_argument("--anatomy", type=Path, required=required, metavar="DIR", help="a folder of label maps")
+
+
+def _add_maps(parser: argparse.ArgumentParser) -> None:
+    _add_exam(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="CASE", help="the case folder to write")
+    parser.add_argument("--fit", choices=("unweighted", "weighted"), help="the log-linear fit (default: unweighted)")
+    parser.add_argument("--computed-b", type=float, metavar="B", help="b-value of the computed DWI (default: 1400)")
+
+
+def _add_analysis(parser: argparse.ArgumentParser) -> None:
+    _add_maps(parser)
+    _add_model(parser)
+    parser.add_argument("--lesion-threshold", type=float, metavar="X", help="b900 signal ÷ muscle's (default: 3)")
+    parser.add_argument("--min-lesion-ml", type=float, metavar="ML", help="smallest lesion (default: 0.5)")
+
+
+def _add_simulation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets exam/ and truth/")
+    parser.add_argument("--anatomy", type=Path, metavar="FILE", help="a label map (default: the average body)")
+    parser.add_argument("--format", dest="file_format", choices=("dicom", "nifti"), help="default: dicom")
+    parser.add_argument("--lesions", type=int, metavar="N", help="default: 12")
+    parser.add_argument("--marrow", choices=("fatty", "bright"), help="default: by chance")
+    parser.add_argument("--seed", type=int, help="default: 0")
+    protocol = parser.add_argument_group("protocol")
+    protocol.add_argument("--b-values", type=float, nargs="+", metavar="B", help="default: 50 600 900")
+    protocol.add_argument("--stations", type=int, metavar="N", help="default: as many as cover the body")
+    protocol.add_argument("--slices", type=int, metavar="N", help="in each station (default: 44)")
+    protocol.add_argument("--overlap", type=int, metavar="N", help="slices that neighbours share (default: 4)")
+    protocol.add_argument("--rows", type=int, metavar="N", help="default: 208")
+    protocol.add_argument("--columns", type=int, metavar="N", help="default: 256")
+    protocol.add_argument("--pixel-mm", type=float, metavar="MM", help="default: 1.68")
+    protocol.add_argument("--slice-mm", type=float, metavar="MM", help="default: 5")
+    protocol.add_argument("--dixon", action="store_true", help="add water, fat, in-phase and opposed-phase images")
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    _add_anatomy(parser, required=True)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the model folder; training resumes there"
+    )
+    parser.add_argument("--hold-out", nargs="+", metavar="NAME", help="bodies to keep for scoring")
+    parser.add_argument("--preset", choices=("default", "paper"), help="`paper` is the published network and recipe")
+    parser.add_argument("--steps", type=int, metavar="N", help="default: 30000")
+    parser.add_argument("--seed", type=int, help="default: 0")
+
+
+def _add_evaluation(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    _add_anatomy(parser, required=False)
+    parser.add_argument("--bodies", nargs="+", metavar="NAME", help="bodies that the model has not seen")
+    parser.add_argument("--exams-per-body", type=int, metavar="N", help="default: 8")
+    parser.add_argument("--probes", nargs=2, action="append", metavar=("EXAM", "CSV"), help="may be repeated")
+    parser.add_argument("--seed", type=int, help="default: 1000")

@@ -1,0 +1,43 @@
+"""What the commands print for people. Units are plain ASCII, which any console can show."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wbdwi.workflows.results import Results
+
+
+def exam(description: dict[str, Any]) -> str:
+    lines = [
+        f"b-values:  {', '.join(str(b_value) for b_value in description['b_values'])} s/mm2",
+        f"Contrasts: {', '.join(description['contrasts'])}",
+        f"Stations:  {description['stations']}, from the feet up",
+    ]
+    for number, grid in enumerate(description["station_grids"], start=1):
+        size, spacing = ("x".join(f"{value:.4g}" for value in grid[key]) for key in ("size", "spacing_mm"))
+        lines.append(f"  {number}: {size} voxels of {spacing} mm, centred at S = {grid['centre_mm'][2]:.0f} mm")
+    for title, key in (("Used:", "used"), ("Left out:", "left_out")):
+        if description[key]:
+            lines += [title, *(f"  {_printable(each['name'])}: {each['detail']}" for each in description[key])]
+    lines += [f"Warning ({each['code']}): {each['message']}" for each in description["warnings"]]
+    return "\n".join(lines)
+
+
+def results(found: Results) -> str:
+    lines = []
+    if found.skeleton_ml is not None:
+        lines.append(f"Skeleton:   {found.skeleton_ml:.0f} ml")
+    if found.tdv_ml is not None:
+        count = len(found.lesions)
+        lines.append(f"TDV:        {found.tdv_ml:.1f} ml in {count} lesion{'' if count == 1 else 's'}")
+    elif "lesions" in found.content:
+        lines.append("TDV:        not measured")
+    if found.adc_median_um2_s is not None:
+        lines.append(f"Median ADC: {found.adc_median_um2_s:.0f} um2/s")
+    kind = "Simulated exam. " if found.content["simulated"] else ""
+    return "\n".join([*lines, f"Report:     {found.report}", f"{kind}For research use only."])
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)

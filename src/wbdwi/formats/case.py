@@ -1,0 +1,167 @@
+"""The case folder: the record of one exam's maps, masks and results."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wbdwi.core.errors import InputError
+from wbdwi.core.geometry import Grid
+from wbdwi.core.volume import Volume
+from wbdwi.formats.images import image_stem, read_volume, write_volume
+from wbdwi.formats.segmentations import MASK_NAMES, read_mask, write_mask
+
+FORMAT = 1
+RESULTS, REPORT, LESION_TABLE = "results.json", "report.html", "lesions.csv"
+PROVENANCE, IDENTITY = "provenance.json", "identity.json"
+_COMPUTED = ("maps", "auto", LESION_TABLE, REPORT, IDENTITY)
+_STAGING_PREFIX = ".writing-"
+_ANOTHER_FOLDER = "Choose a new or empty folder."
+
+
+def is_case(folder: Path) -> bool:
+    return (folder / PROVENANCE).is_file() and (folder / "maps").is_dir()
+
+
+@dataclass(frozen=True)
+class Case:
+    """Reads and writes a case's files. Nothing here ever changes a file in `edited/`."""
+
+    folder: Path
+
+    @classmethod
+    def open(cls, folder: Path) -> Case:
+        case = cls(folder)
+        if not (folder / PROVENANCE).is_file():
+            raise InputError("The folder is not a case.", "Give a folder that `wbdwi analyze` or `wbdwi maps` wrote.")
+        if not case.is_complete:
+            raise InputError("The last run on this case did not finish.", "Run `wbdwi analyze` on it again.")
+        return case
+
+    @property
+    def is_complete(self) -> bool:
+        return (self.folder / RESULTS).is_file()
+
+    def provenance_for(self, fingerprint: str) -> dict[str, Any] | None:
+        """What an earlier run recorded, or None if there was none. Refuses a folder that is not this exam's."""
+        if (self.folder / PROVENANCE).is_file():
+            provenance = self.read_provenance()
+            if provenance["fingerprint"] != fingerprint:
+                raise InputError("The output folder is the case of another exam.", _ANOTHER_FOLDER)
+            return provenance
+        if self.folder.is_file():
+            raise InputError("The output path is a file.", _ANOTHER_FOLDER)
+        for name in (*_COMPUTED, RESULTS):
+            if (self.folder / name).exists():
+                raise InputError(f"The output folder is not a case, and its {name} would be replaced.", _ANOTHER_FOLDER)
+        return None
+
+    def read_provenance(self) -> dict[str, Any]:
+        provenance = self.read_json(PROVENANCE)
+        if not isinstance(provenance.get("format"), int) or "fingerprint" not in provenance:
+            raise InputError(f"The folder's {PROVENANCE} is not that of a case.", _ANOTHER_FOLDER)
+        if provenance["format"] > FORMAT:
+            raise InputError(f"The case has format {provenance['format']}, newer than {FORMAT}.", "Upgrade wbdwi.")
+        return provenance
+
+    def write_provenance(self, provenance: dict[str, Any]) -> None:
+        """Call it after the maps and masks are written, since it lists them."""
+        files = sorted(path.relative_to(self.folder).as_posix() for path in self.folder.glob("*/*.nrrd"))
+        self.write_json(PROVENANCE, {"format": FORMAT, **provenance, "files": files})
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / name).read_bytes()))
+        except (ValueError, TypeError) as error:
+            remedy = "Analyse the exam into a new folder, and copy edited/ there."
+            raise InputError(f"The case's {name} is damaged.", remedy) from error
+
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+        (self.folder / name).write_text(text + "\n", encoding="utf-8")
+
+    def has_map(self, name: str) -> bool:
+        return self._map_path(name).is_file()
+
+    def read_map(self, name: str) -> Volume:
+        return read_volume(self._map_path(name))
+
+    def write_map(self, name: str, volume: Volume, *, compress: bool = False) -> None:
+        self._map_path(name).parent.mkdir(exist_ok=True)
+        write_volume(volume, self._map_path(name), compress=compress)
+
+    def read_automatic_mask(self, name: str, grid: Grid) -> Volume:
+        return read_mask(self._automatic_path(name), grid)
+
+    def write_automatic_mask(self, name: str, mask: Volume) -> None:
+        self._automatic_path(name).parent.mkdir(exist_ok=True)
+        write_mask(mask, name, self._automatic_path(name))
+
+    def read_edited_masks(self, grid: Grid) -> dict[str, Volume]:
+        """By name. Any image format and letter case will do; a mask that would be passed over is refused."""
+        paths: dict[str, Path] = {}
+        for path in sorted((self.folder / "edited").glob("[!.]*")):
+            if (stem := image_stem(path)) is None:
+                continue
+            name = stem.lower().removesuffix(".seg")
+            if name not in MASK_NAMES or name in paths:
+                raise InputError(
+                    f"It is not clear what edited/{path.name} corrects.",
+                    f"Keep one file each there, named {' or '.join(f'{each}.seg.nrrd' for each in MASK_NAMES)}.",
+                )
+            paths[name] = path
+        return {name: read_mask(path, grid) for name, path in paths.items()}
+
+    @contextmanager
+    def staged(self) -> Iterator[Case]:
+        """A case to write into, whose files move into this one only if the block succeeds.
+
+        If it holds a provenance, it replaces everything that was computed. `results.json` is then taken away first
+        and put back last, so a case that has one is whole.
+        """
+        is_new = not self.folder.exists()
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            staging = Path(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=self.folder))
+        except OSError as error:
+            raise InputError(f"The output folder cannot be written to ({error.strerror}).", _ANOTHER_FOLDER) from error
+        try:
+            yield Case(staging)
+            self._take_from(staging)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            if is_new:
+                with suppress(OSError):
+                    self.folder.rmdir()  # succeeds only if nothing arrived
+
+    def _take_from(self, staging: Path) -> None:
+        if (staging / PROVENANCE).exists():
+            (self.folder / RESULTS).unlink(missing_ok=True)
+            self._remove_computed_files()
+            (staging / PROVENANCE).replace(self.folder / PROVENANCE)
+            (self.folder / "edited").mkdir(exist_ok=True)
+        for path in sorted(staging.rglob("*"), key=lambda path: path.name == RESULTS):
+            target = self.folder / path.relative_to(staging)
+            if path.is_dir():
+                target.mkdir(exist_ok=True)
+            else:
+                path.replace(target)
+
+    def _remove_computed_files(self) -> None:
+        """Only those that the last run listed: a user's own files stay, wherever they were put."""
+        listed = self.read_provenance()["files"] if (self.folder / PROVENANCE).exists() else []
+        for path in [*self.folder.glob("maps/*"), *self.folder.glob("auto/*"), self.folder / LESION_TABLE]:
+            if path.relative_to(self.folder).as_posix() in [*listed, LESION_TABLE]:
+                path.unlink(missing_ok=True)
+
+    def _map_path(self, name: str) -> Path:
+        return self.folder / "maps" / f"{name}.nrrd"
+
+    def _automatic_path(self, name: str) -> Path:
+        return self.folder / "auto" / f"{name}.seg.nrrd"

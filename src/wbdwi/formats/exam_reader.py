@@ -1,0 +1,75 @@
+"""The one way in for an exam: a folder, a zip or a single file."""
+
+import os
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from wbdwi.core.errors import InputError
+from wbdwi.core.exam import Exam
+from wbdwi.core.progress import Progress, silent
+from wbdwi.formats.case import is_case
+from wbdwi.formats.dicom.exam import read_dicom_exam
+from wbdwi.formats.dicom.headers import is_dicom
+from wbdwi.formats.image_exam import names_dwi, read_image_exam
+from wbdwi.formats.images import image_stem
+
+MAX_FILES = 200_000
+MAX_UNPACKED_BYTES = 30 * 2**30
+_WHAT_AN_EXAM_IS = "Give a folder or zip of DICOM files, or of NIfTI, NRRD or MetaImage files."
+
+
+def read_exam(path: Path, progress: Progress = silent) -> Exam:
+    if not path.exists():
+        raise InputError("The exam's path does not exist.", "Check its spelling.")
+    if path.is_dir():
+        return _read_files(_files_under(path), progress)
+    if path.suffix.lower() != ".zip":
+        return _read_files([path, *(each for each in path.parent.iterdir() if "bval" in each.suffix.lower())], progress)
+    with tempfile.TemporaryDirectory(prefix="wbdwi-") as folder:
+        _unpack(path, Path(folder))
+        return _read_files(_files_under(Path(folder)), progress)
+
+
+def _read_files(files: list[Path], progress: Progress) -> Exam:
+    images = [path for path in files if image_stem(path) is not None]
+    others = [path for path in files if image_stem(path) is None]
+    if any(is_dicom(path) for path in others):
+        if any(names_dwi(path, files) for path in images):
+            raise InputError("The folder holds both DICOM files and DWI image files.", "Give a folder with one kind.")
+        return read_dicom_exam(others, progress)
+    if images:
+        return read_image_exam(files, progress)
+    raise InputError("No DICOM or image files were found." if files else "The folder is empty.", _WHAT_AN_EXAM_IS)
+
+
+def _files_under(root: Path) -> list[Path]:
+    def unreadable(error: OSError) -> None:
+        raise InputError("A folder of the exam cannot be read.", "Check its permissions.") from error
+
+    if is_case(root):
+        raise InputError("This folder is a case that wbdwi wrote, not an exam.", "Use `wbdwi stats` on a case.")
+    files: list[Path] = []
+    for folder, subfolders, names in os.walk(root, onerror=unreadable, followlinks=True):
+        # A case written inside its exam's folder holds b-value images too.
+        subfolders[:] = [name for name in subfolders if not name.startswith(".") and not is_case(Path(folder, name))]
+        files += [Path(folder, name) for name in names if not name.startswith(".")]
+        _check_count(len(files))
+    return sorted(path for path in files if path.is_file())
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"The exam has more than {MAX_FILES:,} files.", "Give the folder of one exam.")
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_count(len(archive.infolist()))
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"The zip unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB.", "Zip one exam only.")
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError("The zip is damaged or has a password.", "Unpack it yourself, or export it again.") from error

@@ -1,0 +1,44 @@
+"""Filling the report's template."""
+
+import math
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wbdwi.core.exam import Identity
+from wbdwi.formats.report.pictures import COLOURS, Figures
+
+
+def render_report(
+    results: dict[str, Any],
+    provenance: dict[str, Any],
+    identity: Identity,
+    rows: list[dict[str, Any]],
+    figures: Figures,
+) -> str:
+    environment = Environment(
+        loader=PackageLoader("wbdwi.formats.report", "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "date": _date, "axis_top": _axis_top}
+    return environment.get_template("report.html").render(
+        results=results, provenance=provenance, identity=identity, rows=rows, figures=figures, colours=COLOURS
+    )
+
+
+def _number(value: float | None, decimals: int = 0) -> str:
+    return "–" if value is None else f"{value:z.{decimals}f}".replace("-", "−")
+
+
+def _date(dicom_date: str) -> str:
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", dicom_date)
+
+
+def _axis_top(largest: float) -> float:
+    """The next round number, of those that halve neatly."""
+    unit = 10.0 ** math.floor(math.log10(largest or 1))
+    return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10) if step * unit >= largest * 0.999)

@@ -1,0 +1,95 @@
+"""Running the network on maps of any size, voxel size and axis order."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch.nn.functional import interpolate, pad
+
+from wbdwi.core.errors import InputError
+from wbdwi.core.volume import Volume, common_grid
+from wbdwi.models.card import WEIGHTS_FILE, Architecture, read_card
+from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
+from wbdwi.models.inputs import network_inputs, soft_tissue_s0
+from wbdwi.models.network import build_network
+
+WHOLE_VOLUME_VOXELS = 16_000_000  # about 1 GB in fp32; a body from vertex to knees has 8 million
+_CONTEXT_SLICES = 32
+
+logger = logging.getLogger(__name__)
+
+
+class Segmenter:
+    """A model folder, loaded."""
+
+    def __init__(self, folder: Path) -> None:
+        self.architecture: Architecture = read_card(folder).architecture
+        with torch.device("meta"):  # spares the time of drawing initial weights
+            self.network = build_network(self.architecture).eval()
+        try:
+            weights = load_file(folder / WEIGHTS_FILE)
+            weights = {name: value.float() if value.is_floating_point() else value for name, value in weights.items()}
+            self.network.load_state_dict(weights, assign=True)
+        except (SafetensorError, RuntimeError) as error:
+            raise InputError("The model's weights are damaged, or not those of its card.", "Copy it again.") from error
+
+    def probabilities(
+        self, adc_um2_s: Volume, s0: Volume, outputs: Sequence[str] | None = None, max_voxels: int = WHOLE_VOLUME_VOXELS
+    ) -> dict[str, Volume]:
+        """A probability map on the input's grid for each of `outputs` that the model has."""
+        grid = common_grid(adc_um2_s, s0)
+        adc, s0 = adc_um2_s.canonical(), s0.canonical()
+        names = [name for name in self.architecture.outputs if outputs is None or name in outputs]
+        inputs = torch.from_numpy(network_inputs(adc.array, s0.array, soft_tissue_s0(adc.array, s0.array)))
+        inputs = _resized(inputs, adc.grid.with_spacing(self.architecture.spacing_mm).shape)
+        logits = self._run_on_best_device(inputs, max_voxels)
+        maps = {}
+        for name in names:
+            coarse = logits[self.architecture.outputs.index(name)][None].float().sigmoid()
+            maps[name] = adc.with_array(_resized(coarse, adc.grid.shape)[0].numpy()).resampled(grid, nearest=True)
+        return maps
+
+    def _run_on_best_device(self, inputs: torch.Tensor, max_voxels: int) -> torch.Tensor:
+        device = best_device()
+        if device.type != "cpu":
+            try:
+                return self._run_in_slabs(inputs, device, max_voxels)
+            except RuntimeError as error:  # out of memory, or an operation that the device lacks
+                logger.warning("The %s device failed (%s); using the CPU.", device.type, type(error).__name__)
+        return self._run_in_slabs(inputs, torch.device("cpu"), max_voxels)
+
+    @torch.no_grad()
+    def _run_in_slabs(self, inputs: torch.Tensor, device: torch.device, max_voxels: int) -> torch.Tensor:
+        multiple, shape = self.architecture.size_multiple, inputs.shape[1:]
+        padded = pad(inputs, [amount for length in shape[::-1] for amount in (0, -length % multiple)])
+        slices, rows, columns = padded.shape[1:]
+        thickness = slices
+        if slices * rows * columns > max_voxels:
+            thickness = max((max_voxels // (rows * columns) - 2 * _CONTEXT_SLICES) // multiple, 1) * multiple
+        network = self.network.to(device).to(memory_format=memory_format(device))  # type: ignore[call-overload]
+        parts = []
+        for start in range(0, slices, thickness):
+            first = max(start - _CONTEXT_SLICES, 0)
+            slab = padded[None, :, first : start + thickness + _CONTEXT_SLICES]
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
+                logits = network(slab.to(device, memory_format=memory_format(device)))
+            parts.append(logits[0, :, start - first : start - first + thickness].cpu())
+        whole = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        return whole[:, : shape[0], : shape[1], : shape[2]]
+
+
+def _resized(channels: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+    """The same box with other voxels. Torch averages properly only in 2-D, so planes go first and slices after."""
+    if channels.shape[2:] != shape[1:]:
+        shrinks = channels.shape[2] > shape[1] or channels.shape[3] > shape[2]
+        planes = channels.flatten(0, 1)[:, None].contiguous()
+        channels = interpolate(planes, shape[1:], mode="bilinear", antialias=shrinks).view(
+            len(channels), -1, *shape[1:]
+        )
+    if channels.shape[1] != shape[0]:
+        columns = channels.flatten(2)[None]
+        channels = interpolate(columns, (shape[0], columns.shape[-1]), mode="bilinear", antialias=True).view(-1, *shape)
+    return channels.contiguous()

@@ -1,0 +1,71 @@
+"""A whole multi-station exam of one subject, with its truth."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wbdwi.core.errors import InputError
+from wbdwi.core.exam import Exam, Station
+from wbdwi.core.geometry import Grid
+from wbdwi.core.progress import Progress, silent
+from wbdwi.core.volume import Volume
+from wbdwi.training.simulator.body import Body
+from wbdwi.training.simulator.fields import log_uniform
+from wbdwi.training.simulator.phantom import sample_phantom
+from wbdwi.training.simulator.protocol import Marrow, Protocol
+from wbdwi.training.simulator.scanner import acquire_dixon, acquire_dwi, draw_scanner
+from wbdwi.training.simulator.subject import draw_subject
+
+MAX_LESIONS = 500
+_SHAPE_VARIATION = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    exam: Exam
+    dixon: list[dict[str, Volume]]  # for each station, if the protocol has it
+    truth: dict[str, Volume]  # skeleton and lesions, on the grid of all stations together
+
+
+def simulate_exam(
+    body: Body,
+    protocol: Protocol,
+    *,
+    seed: int,
+    lesion_count: int,
+    marrow: Marrow | None = None,
+    progress: Progress = silent,
+) -> Simulation:
+    if not 0 <= lesion_count <= MAX_LESIONS or seed < 0:
+        raise InputError("The lesion count or the seed is out of range.", f"Give 0 to {MAX_LESIONS}, and 0 or more.")
+    # Separate streams, so that one seed gives the same patient and scanner under any protocol.
+    subject_rng, scanner_rng, noise_rng, dixon_rng = np.random.default_rng(seed).spawn(4)
+    subject = draw_subject(body, subject_rng, lesion_count=lesion_count, marrow=marrow, variation=_SHAPE_VARIATION)
+    scanner = draw_scanner(scanner_rng)
+
+    advance = protocol.slices - protocol.overlap
+    length_slices = body.tissues.grid.size_mm[0] * subject.stretch[2] / protocol.slice_mm
+    count = protocol.stations or max(math.ceil((length_slices - protocol.overlap) / advance - 0.2), 1)
+    whole = Grid.centred(
+        (count * advance + protocol.overlap, protocol.rows, protocol.columns),
+        (protocol.slice_mm, protocol.pixel_mm, protocol.pixel_mm),
+        body.centre_mm,
+    )
+    truth = {name: np.zeros(whole.shape, bool) for name in ("skeleton", "lesions")}
+    stations, dixon = [], []
+    for number in range(count):
+        progress(number / count, "Simulating stations")
+        grid = whole.window((number * advance, 0, 0), (protocol.slices, *whole.shape[1:]))
+        phantom = sample_phantom(subject, grid)
+        images = acquire_dwi(phantom, scanner, protocol.b_values, noise_rng, gain=log_uniform(scanner_rng, 0.75, 1.35))
+        stations.append(Station({b_value: Volume(image, grid) for b_value, image in images.items()}))
+        if protocol.dixon:
+            dixon.append(
+                {name: Volume(each, grid) for name, each in acquire_dixon(phantom, scanner, dixon_rng).items()}
+            )
+        for name, mask in truth.items():
+            mask[number * advance :][: protocol.slices] = phantom.mask(name)
+    return Simulation(
+        Exam(stations, simulated=True), dixon, {name: Volume(mask, whole) for name, mask in truth.items()}
+    )

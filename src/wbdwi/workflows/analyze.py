@@ -1,0 +1,117 @@
+"""`analyze`: the main job, from an exam to skeleton, lesions, statistics and report."""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from wbdwi.analysis.lesions import LesionRule, find_lesions, relative_signal
+from wbdwi.analysis.skeleton import SKELETON_THRESHOLD, doubt_about, rounded, uncertainty
+from wbdwi.core.errors import InputError
+from wbdwi.core.exam import Exam, Notice, b_list
+from wbdwi.core.progress import Progress, silent, within
+from wbdwi.core.volume import Volume
+from wbdwi.formats.case import Case
+from wbdwi.formats.exam_reader import read_exam
+from wbdwi.models.card import BUNDLED_SKELETON_MODEL, ModelCard, read_card, weights_digest
+from wbdwi.models.inputs import muscle_like
+from wbdwi.workflows.maps import DEFAULT_COMPUTED_B, Fit, MapSettings, compute_maps, write_maps
+from wbdwi.workflows.results import Results, Review, write_results
+
+_LEAST_B_SPAN = 400
+_PARTIAL_BELOW_MM = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    maps: dict[str, Volume]
+    masks: dict[str, Volume]
+    doubt: str | None  # why no lesions were looked for
+
+
+def analyze(
+    exam: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    model: str | PathLike[str] | None = None,
+    fit: Fit = "unweighted",
+    computed_b: float = DEFAULT_COMPUTED_B,
+    lesion_threshold: float = LesionRule.threshold,
+    min_lesion_ml: float = LesionRule.min_volume_ml,
+    progress: Progress = silent,
+) -> Results:
+    """Analyse an exam into the case folder `out`. Masks in `out/edited` are kept, and win over the automatic ones."""
+    settings = MapSettings(fit, computed_b)
+    rule = LesionRule(threshold=lesion_threshold, min_volume_ml=min_lesion_ml)
+    model_folder = BUNDLED_SKELETON_MODEL if model is None else Path(model)
+    card = read_card(model_folder)
+    found, case = read_exam(Path(exam), within(progress, 0, 0.2)), Case(Path(out))
+    _require_diffusion_weighting(found)
+    fingerprint = found.fingerprint()
+    case.provenance_for(fingerprint)
+
+    with case.staged() as staging:
+        progress(0.2, "Computing ADC and S0")
+        computed = compute_maps(found, settings)
+        adc = computed.volumes["adc"]
+        edited = case.read_edited_masks(adc.grid)
+        progress(0.3, "Finding the skeleton")
+        findings = find_disease(adc, computed.volumes["s0"], model_folder, rule, edited.get("skeleton"))
+
+        progress(0.7, "Writing maps and masks")
+        write_maps(staging, found, computed)
+        for name, volume in findings.maps.items():
+            staging.write_map(name, volume, compress=name.startswith("skeleton"))
+        for name, mask in findings.masks.items():
+            staging.write_automatic_mask(name, mask)
+        record = {
+            "model": _describe_model(card, model_folder),
+            "skeleton_threshold": SKELETON_THRESHOLD,
+            "lesion_rule": asdict(rule),
+            "doubt": findings.doubt,
+            "warnings": [asdict(notice) for notice in _coverage_notices(adc)],
+        }
+        provenance = {"fingerprint": fingerprint, **computed.provenance, "analysis": record}
+        staging.write_provenance(provenance)
+        review = Review(provenance, found.identity, computed.volumes | findings.maps, findings.masks, edited)
+        return write_results(staging, review, case.folder, within(progress, 0.8, 1))
+
+
+def find_disease(
+    adc: Volume, s0: Volume, model: Path, rule: LesionRule, edited_skeleton: Volume | None = None
+) -> Findings:
+    from wbdwi.models.inference import Segmenter  # torch takes seconds to load, so bad input is refused before it
+
+    found = Segmenter(model).probabilities(adc, s0, outputs=("skeleton", "muscle"))
+    probability = rounded(found["skeleton"])
+    skeleton = probability.with_array(probability.array >= SKELETON_THRESHOLD)
+    maps = {"skeleton_probability": probability, "skeleton_uncertainty": uncertainty(probability)}
+    muscle = found["muscle"].array > 0.5 if "muscle" in found else muscle_like(adc.array, s0.array) & ~skeleton.array
+    signal = relative_signal(adc, s0, adc.with_array(muscle))
+    doubt = None if edited_skeleton else doubt_about(probability)
+    if signal is None or doubt:
+        lesions = skeleton.with_array(skeleton.array & False)
+        return Findings(maps, {"skeleton": skeleton, "lesions": lesions}, doubt or "no muscle was recognised")
+    lesions = find_lesions(signal, adc, edited_skeleton or skeleton, rule)
+    return Findings({**maps, "relative_signal": signal}, {"skeleton": skeleton, "lesions": lesions}, None)
+
+
+def _require_diffusion_weighting(exam: Exam) -> None:
+    if exam.b_values[-1] - exam.b_values[0] < _LEAST_B_SPAN:
+        raise InputError(
+            f"The b-values ({b_list(exam.b_values)}) are less than {_LEAST_B_SPAN} s/mm² apart, too close to find disease.",
+            "Export the low and the high b-value, or use `wbdwi maps` for ADC alone.",
+        )
+
+
+def _describe_model(card: ModelCard, folder: Path) -> dict[str, Any]:
+    return {"name": card.name, "trained_on": card.trained_on, "sha256": weights_digest(folder)}
+
+
+def _coverage_notices(image: Volume) -> list[Notice]:
+    length_mm = image.grid.size_mm[0]
+    if length_mm >= _PARTIAL_BELOW_MM:
+        return []
+    return [
+        Notice("partial-coverage", f"The images cover {length_mm / 10:.0f} cm of the body; TDV is for that part only.")
+    ]

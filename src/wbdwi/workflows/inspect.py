@@ -1,0 +1,41 @@
+"""`inspect`: what an exam holds, before anything is computed."""
+
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from wbdwi.analysis.stations import compose
+from wbdwi.core.exam import Exam, Source
+from wbdwi.core.progress import Progress, silent
+from wbdwi.formats.exam_reader import read_exam
+
+
+def inspect(exam: str | PathLike[str], *, progress: Progress = silent) -> dict[str, Any]:
+    """The stations, b-values and contrasts of an exam, and why each other series is left out."""
+    found = read_exam(Path(exam), progress)
+    notices = found.notices + compose(found.stations).notices
+    return {**describe_exam(found, file_names=True), "warnings": [asdict(notice) for notice in notices]}
+
+
+def describe_exam(exam: Exam, *, file_names: bool) -> dict[str, Any]:
+    def describe(source: Source) -> dict[str, str]:
+        return {"name": (file_names and source.file_name) or source.label, "detail": source.detail}
+
+    return {
+        "b_values": [int(b_value) if b_value == int(b_value) else b_value for b_value in exam.b_values],
+        "stations": len(exam.stations),
+        "station_grids": [
+            {
+                "size": station.grid.shape[::-1],
+                "spacing_mm": station.grid.spacing_mm[::-1].round(4).tolist(),
+                "centre_mm": station.grid.centre_mm.round(2).tolist(),
+            }
+            for station in exam.stations
+        ],
+        "contrasts": ["dwi", *exam.contrasts],
+        "scanner": exam.scanner,
+        "simulated": exam.simulated,
+        "used": [describe(source) for source in exam.used],
+        "left_out": [describe(source) for source in exam.left_out],
+    }
