@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 MM2_PER_UM2 = 1e-6
+MUSCLE_ADC_UM2_S = 1370.0
 VCDWI_K_S2_MM4 = 1e6
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from wbdwi.analysis.diffusion import computed_dwi
+from wbdwi.analysis.diffusion import MUSCLE_ADC_UM2_S, computed_dwi
 from wbdwi.analysis.statistics import label_lesions
 from wbdwi.core.volume import Volume, common_grid
 
 LESION_B_VALUE = 900.0
-_MUSCLE_B900_PER_S0 = float(computed_dwi(np.float32(1370), np.float32(1), LESION_B_VALUE))
+_MUSCLE_B900_PER_S0 = float(computed_dwi(np.array(MUSCLE_ADC_UM2_S), np.array(1.0), LESION_B_VALUE))
 _MUSCLE_PROFILE_MM = 60.0
 _FEWEST_MUSCLE_ML = 5.0
 

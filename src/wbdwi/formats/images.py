@@ -59,10 +59,12 @@ def write_volume(
 def _read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
     # ITK refuses ordinary files whose direction cosines are rounded. Imported here, since Slicer lacks nibabel.
     import nibabel
+    from nibabel.filebasedimages import ImageFileError
+    from nibabel.spatialimages import HeaderDataError
 
     try:
         image = nibabel.load(path, mmap=False)
-    except (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError) as error:
+    except (ImageFileError, HeaderDataError) as error:
         raise ValueError("not a NIfTI header") from error
     _check_size(path, image.shape)
     if not (image.header["sform_code"] or image.header["qform_code"]):

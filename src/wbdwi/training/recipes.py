@@ -20,7 +20,15 @@ RECIPES = {
     "default": Recipe(
         Architecture(outputs=("skeleton", "muscle", "canal", "organs")),
         # Thin slabs and large blocks as well, because a network learns where its patches end.
-        ((4, 16, 96, 96), (2, 32, 96, 96), (2, 32, 96, 96), (2, 48, 80, 80), (1, 32, 112, 160), (1, 64, 96, 128)),
+        (
+            (4, 16, 96, 96),
+            (4, 16, 112, 80),
+            (2, 32, 96, 96),
+            (2, 32, 96, 96),
+            (2, 48, 80, 80),
+            (1, 32, 112, 160),
+            (1, 64, 96, 128),
+        ),
         learning_rate=1e-3,
         decay_share=0.45,
         dice_weight=0.5,

@@ -60,8 +60,9 @@ def _draw_grid(body: Body, architecture: Architecture, shape: Sequence[int], rng
     centre = anchor + rng.normal(0, 0.08, 3) * size_mm
     if pelvic:
         centre[2] -= rng.uniform(0, 70)
-    pull = np.minimum(size_mm[:2] / 400, 1) * rng.uniform(0.6, 1.3)
-    centre[:2] += (body.tissues.grid.centre_mm - centre)[:2] * np.minimum(pull, 1)
+    middle = body.tissues.grid.to_patient(body.pelvis_indices[::50].mean(axis=0)) if pelvic else body.centre_mm
+    pull = 0.9 if pelvic and thin else size_mm[:2] / 400 * rng.uniform(0.6, 1.3)
+    centre[:2] += (middle - centre)[:2] * np.minimum(pull, 1)
     tilt_degrees = (rng.uniform(-38, 12) if thin and rng.random() < 0.6 else rng.normal(0, 6), *rng.normal(0, 4, 2))
     axes = Rotation.from_euler("xyz", tilt_degrees, degrees=True).as_matrix() @ AXIAL
     return Grid.centred(shape, architecture.spacing_mm, centre, axes)

@@ -99,7 +99,7 @@ def find_disease(
 def _require_diffusion_weighting(exam: Exam) -> None:
     if exam.b_values[-1] - exam.b_values[0] < _LEAST_B_SPAN:
         raise InputError(
-            f"The b-values ({b_list(exam.b_values)}) are less than {_LEAST_B_SPAN} s/mm² apart, too close to find disease.",
+            f"The b-values ({b_list(exam.b_values)}) span under {_LEAST_B_SPAN} s/mm², too little to find disease.",
             "Export the low and the high b-value, or use `wbdwi maps` for ADC alone.",
         )
 

@@ -46,7 +46,7 @@ def evaluate(
         raise InputError(f"The model was trained on {', '.join(sorted(seen))}.", "Score it on bodies it has not seen.")
 
     scores: dict[str, Any] = {}
-    exams = []
+    exams: list[dict[str, Any]] = []
     for name, path in paths.items():
         body = read_body(path)
         for number in range(exams_per_body):

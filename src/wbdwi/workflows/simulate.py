@@ -33,7 +33,7 @@ def simulate(
     seed: int = 0,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Write `out/exam` and `out/truth`, and return the truth. `anatomy` is a label map; without it, the average body."""
+    """Write `out/exam` and `out/truth`, and return the truth. `anatomy` is a label map, or else the average body."""
     protocol = protocol or Protocol()
     with new_folder(Path(out)) as folder:
         progress(0, "Preparing the body")

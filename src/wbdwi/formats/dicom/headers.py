@@ -13,7 +13,7 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
-from pydicom.uid import MRImageStorage
+from pydicom.uid import DeflatedExplicitVRLittleEndian, MRImageStorage
 
 from wbdwi.core.exam import Identity
 
@@ -29,6 +29,7 @@ _IDENTITY = {
     "study_uid": "StudyInstanceUID",
     "frame_of_reference_uid": "FrameOfReferenceUID",
 }
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 _DEFERRED_BYTES = 4096  # pixels are read later, and only for the series that are used
 
 
@@ -89,12 +90,9 @@ class Header:
         pixels = self.dataset.get_item("PixelData", keep_deferred=True)
         if pixels is None:
             return self.dataset.file_meta.get("MediaStorageSOPClassUID", MRImageStorage) == MRImageStorage
-        is_plain = isinstance(pixels, RawDataElement) and pixels.length != 0xFFFFFFFF
-        if (
-            not is_plain
-            or self.dataset.file_meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian
-        ):
-            return False
+        is_deflated = self.dataset.file_meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian
+        if not isinstance(pixels, RawDataElement) or pixels.length == _UNDEFINED_LENGTH or is_deflated:
+            return False  # decoding will tell
         return pixels.value_tell + pixels.length > self.path.stat().st_size
 
 

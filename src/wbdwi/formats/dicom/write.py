@@ -34,7 +34,7 @@ class StudyWriter:
 
     def write_dixon(self, contrast: str, volume: Volume) -> None:
         series = self._new_series(f"t1_vibe_dixon_{contrast}", ["DIXON", _DIXON_TYPES[contrast]])
-        series.update({"ScanningSequence": "GR", "SequenceName": "*fl3d2", "EchoTime": 2.39, "RepetitionTime": 6.6})
+        _set(series, {"ScanningSequence": "GR", "SequenceName": "*fl3d2", "EchoTime": 2.39, "RepetitionTime": 6.6})
         self._write_slices(series, volume)
 
     def _uid(self, *parts: object) -> str:
@@ -45,7 +45,8 @@ class StudyWriter:
         series = Dataset()
         series.file_meta = FileMetaDataset()
         series.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        series.update(
+        _set(
+            series,
             {
                 "ImageType": ["DERIVED", "PRIMARY", *types],
                 "SOPClassUID": MRImageStorage,
@@ -71,7 +72,7 @@ class StudyWriter:
                 "BitsStored": 16,
                 "HighBit": 15,
                 "PixelRepresentation": 0,
-            }
+            },
         )
         return series
 
@@ -94,6 +95,11 @@ class StudyWriter:
             series.ImagePositionPatient = _decimals(grid.to_patient((index, 0, 0)))
             series.PixelData = pixels.tobytes()
             series.save_as(folder / f"{int(series.InstanceNumber):04d}.dcm", enforce_file_format=True)
+
+
+def _set(dataset: Dataset, values: Mapping[str, object]) -> None:
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
 
 
 def _decimals(values: np.ndarray) -> list[str]:

@@ -32,6 +32,7 @@ class Scanner:
     fat_shift_mm: float
     ghost: float
     ghost_shift_mm: float
+    fold_in: float  # of water too, where parallel imaging fails to unfold it
     phase_axis: int
 
 
@@ -44,14 +45,15 @@ def draw_scanner(rng: np.random.Generator) -> Scanner:
         blur_mm=rng.uniform(0.6, 1.7),
         shading=Waves.draw(rng, (350, 900), rng.uniform(0.05, 0.22)),
         noise_shading=Waves.draw(rng, (200, 600), rng.uniform(0.05, 0.25)),
-        surface_gain=rng.uniform(0, 0.5),
+        surface_gain=log_uniform(rng, 0.1, 1.2),
         residual_fat=log_uniform(rng, 0.02, 0.35),
-        failed_fat=log_uniform(rng, 0.5, 5) if rng.random() < 0.6 else 0.0,
+        failed_fat=log_uniform(rng, 0.5, 10) if rng.random() < 0.7 else 0.0,
         fat_failure=Waves.draw(rng, (120, 450)),
         fat_shift_mm=rng.uniform(-14, 14),
-        ghost=rng.uniform(0.2, 0.9) if rng.random() < 0.6 else 0.0,
+        ghost=rng.uniform(0.2, 1.2) if rng.random() < 0.7 else 0.0,
         ghost_shift_mm=rng.choice((-1, 1)) * rng.uniform(60, 150),
-        phase_axis=1 if rng.random() < 0.75 else 2,
+        fold_in=rng.uniform(0.3, 1.5) if rng.random() < 0.2 else 0.0,
+        phase_axis=1 if rng.random() < 0.7 else 2,
     )
 
 
@@ -63,20 +65,23 @@ def acquire_dwi(
         lambda at: np.stack([scanner.shading(at), scanner.noise_shading(at), scanner.fat_failure(at)], axis=-1),
         phantom.grid,
     )
-    near_surface = merge_subslices(phantom.depth_mm).clamp_(min=0).div_(-25).exp_()
-    sensitivity = shading.exp_() * (1 + scanner.surface_gain * near_surface)
-    fat = _fat_signal(phantom, scanner, fat_failure, near_surface)
+    depth_mm = merge_subslices(phantom.depth_mm).clamp_(min=0)
+    sensitivity = shading.exp_() * (1 + scanner.surface_gain * (depth_mm / -45).exp_())
+    fat = _fat_signal(phantom, scanner, fat_failure, depth_mm)
+    folded = torch.sigmoid((-1.3 - fat_failure) * 5).mul_(scanner.fold_in)
     floor = noise_shading.exp_().mul_(scanner.noise_floor)
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     images = {}
     for b_value in b_values:
         water = merge_subslices((phantom.adc_um2_s * (-b_value * MM2_PER_UM2)).exp_().mul_(phantom.s0))
+        if scanner.fold_in:
+            water.addcmul_(_shifted(water, phantom, scanner, scanner.ghost_shift_mm), folded)
         signal = water.add_(fat, alpha=float(np.exp(-b_value * MM2_PER_UM2 * _FAT_ADC_UM2_S))).mul_(sensitivity)
         noise = _blurred(torch.randn(signal.shape, generator=generator), phantom, scanner.blur_mm / 2)
         magnitude = torch.hypot(_blurred(signal, phantom, scanner.blur_mm), floor)
         magnitude.addcmul_(noise, floor, value=scanner.noise_sd).abs_()
         if scanner.zeroes_background:
-            magnitude.masked_fill_(near_surface >= 1, 0)
+            magnitude.masked_fill_(depth_mm == 0, 0)
         images[b_value] = magnitude.mul_(gain * scanner.muscle_signal).round_().numpy()
     return images
 
@@ -92,15 +97,16 @@ def acquire_dixon(phantom: Phantom, scanner: Scanner, rng: np.random.Generator) 
     return {name: np.rint(np.abs(image) * _DIXON_MUSCLE_SIGNAL) for name, image in images.items()}
 
 
-def _fat_signal(
-    phantom: Phantom, scanner: Scanner, fat_failure: torch.Tensor, near_surface: torch.Tensor
-) -> torch.Tensor:
+def _fat_signal(phantom: Phantom, scanner: Scanner, fat_failure: torch.Tensor, depth_mm: torch.Tensor) -> torch.Tensor:
     """Fat that escaped suppression: shifted along the phase axis, and folded in by parallel imaging."""
     fat = merge_subslices(phantom.fat_fraction * phantom.t1_weighted) / 2.2
-    failed = fat * near_surface * torch.sigmoid((fat_failure - 1.1) * 4) * scanner.failed_fat
-    step_mm = phantom.grid.spacing_mm[scanner.phase_axis]
-    ghost = failed.roll(round(scanner.ghost_shift_mm / step_mm), scanner.phase_axis) * scanner.ghost
-    return (fat * scanner.residual_fat + failed + ghost).roll(round(scanner.fat_shift_mm / step_mm), scanner.phase_axis)
+    failed = fat * (depth_mm / -15).exp_() * torch.sigmoid((fat_failure - 1.0) * 4) * scanner.failed_fat
+    ghost = _shifted(failed, phantom, scanner, scanner.ghost_shift_mm) * scanner.ghost
+    return _shifted(fat * scanner.residual_fat + failed + ghost, phantom, scanner, scanner.fat_shift_mm)
+
+
+def _shifted(image: torch.Tensor, phantom: Phantom, scanner: Scanner, distance_mm: float) -> torch.Tensor:
+    return image.roll(round(distance_mm / phantom.grid.spacing_mm[scanner.phase_axis]), scanner.phase_axis)
 
 
 def _blurred(image: torch.Tensor, phantom: Phantom, sigma_mm: float) -> torch.Tensor:

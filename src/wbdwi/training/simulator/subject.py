@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wbdwi.analysis.diffusion import MM2_PER_UM2
+from wbdwi.analysis.diffusion import MM2_PER_UM2, MUSCLE_ADC_UM2_S
 from wbdwi.training.simulator.body import Body
 from wbdwi.training.simulator.fields import Waves, log_uniform
 from wbdwi.training.simulator.protocol import Marrow
-from wbdwi.training.simulator.tissues import MUSCLE_ADC_UM2_S, SIGNALS, Tissue
+from wbdwi.training.simulator.tissues import SIGNALS, Tissue
 
 FATTY_MARROW_SHARE = 0.6  # in older patients marrow is as dark as fat, and bone is known by shape alone
 

@@ -68,8 +68,6 @@ class Signal(NamedTuple):
     t1_weighted: float  # Dixon in-phase signal, as a multiple of muscle's
 
 
-MUSCLE_ADC_UM2_S = 1370.0
-
 SIGNALS = {
     Tissue.FAT: Signal((0.02, 0.25), (900, 2200), 0.7, 0.92, 2.4),
     Tissue.MUSCLE: Signal((1.0, 1.0), (1250, 1600), 0.12, 0.05, 1.0),

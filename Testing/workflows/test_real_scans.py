@@ -1,0 +1,95 @@
+"""Real scans and real anatomy, from the shared data."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import wbdwi
+from wbdwi.formats.case import Case
+from wbdwi.formats.exam_reader import read_exam
+
+
+@pytest.fixture(scope="module")
+def analyse(real_data, tmp_path_factory):
+    done = {}
+
+    def once(name):
+        if name not in done:
+            done[name] = wbdwi.analyze(real_data / name, tmp_path_factory.mktemp("case"))
+        return done[name]
+
+    return once
+
+
+@pytest.mark.parametrize(
+    ("name", "b_values", "size", "spacing_mm"),
+    [
+        ("dicom/siemens-pelvis-a", [50, 400, 800], (84, 128, 19), (2, 2, 3)),
+        ("dicom/siemens-pelvis-b", [0, 100, 400, 800], (160, 130, 20), (1.625, 1.625, 3.6)),
+        ("nifti/pelvis-0002", [50, 400, 800], (84, 128, 19), (2, 2, 3)),
+    ],
+)
+def test_pelvis_exams_are_analysed(analyse, name, b_values, size, spacing_mm):
+    results = analyse(name)
+    adc = sitk.ReadImage(results.case / "maps" / "adc.nrrd")
+    assert (results.content["b_values"], results.content["stations"], adc.GetSize()) == (b_values, 1, size)
+    assert adc.GetSpacing() == pytest.approx(spacing_mm, abs=1e-3)
+    assert 80 < results.skeleton_ml < 700
+    assert results.tdv_ml < 3  # no bone disease is known in these men
+    assert [notice.code for notice in results.warnings] == ["partial-coverage"]
+
+
+@pytest.mark.parametrize(("name", "series"), [("siemens-pelvis-a", "7.*"), ("siemens-pelvis-b", "9.*")])
+def test_adc_agrees_with_the_scanners(real_data, analyse, name, series):
+    results = analyse(f"dicom/{name}")
+    (folder,) = (real_data / "dicom" / name).glob(series)
+    scanner_map = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+    on_our_grid = sitk.Resample(
+        scanner_map, sitk.ReadImage(results.case / "maps" / "adc.nrrd"), interpolator=sitk.sitkNearestNeighbor
+    )
+    scanner, ours = sitk.GetArrayFromImage(on_our_grid), Case(results.case).read_map("adc").array
+    signals = [Case(results.case).read_map(f"b{b}").array for b in results.content["b_values"]]
+    compared = (scanner > 300) & (np.min(signals, axis=0) > 10)
+    assert np.corrcoef(ours[compared], scanner[compared])[0, 1] >= 0.995
+    assert np.median(np.abs(ours - scanner)[compared & (signals[-1] > 40)]) <= 25
+
+
+def test_fat_ghost_is_not_disease(analyse):
+    case = Case(analyse("dicom/siemens-pelvis-b").case)
+    lesions = case.read_automatic_mask("lesions", case.read_map("adc").grid)
+    distance_mm = np.linalg.norm(lesions.grid.to_patient(np.argwhere(lesions.array)) - (67, -4, -1), axis=1)
+    assert not (distance_mm < 20).any()
+
+
+def test_probe_points(real_data):
+    names = ("siemens-pelvis-a", "siemens-pelvis-b")
+    pairs = [(real_data / "dicom" / name, real_data / "probes" / f"{name}.csv") for name in names]
+    scores = wbdwi.evaluate(probes=pairs)["real"]
+    assert (scores["bone_points"], scores["other_points"]) == (25, 45)
+    assert scores["bone_points_inside"] >= 21
+    assert scores["other_points_outside"] >= 43
+
+
+def test_simulated_exams_of_a_body_left_out_of_training(real_data):
+    scores = wbdwi.evaluate(anatomy=real_data / "anatomy", bodies=["s0328"], exams_per_body=2)["simulated"]
+    assert scores["skeleton_dice"]["mean"] >= 0.7
+    assert scores["lesion_dice"]["mean"] >= 0.6
+    assert scores["tdv_absolute_error_percent"] <= 30
+
+
+def test_phantom_gets_no_tdv(analyse):
+    assert analyse("dicom/siemens-e11-phantom").tdv_ml is None
+
+
+def test_directional_nifti(real_data):
+    assert read_exam(real_data / "nifti" / "calves-dwi").b_values == [0, 1, 10, 25, 100, 200, 400, 600]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("toshiba-abdomen-adc-only", "scanner ADC map but not"), ("philips-classic", "not classic Siemens")],
+)
+def test_refusals_leave_no_case(real_data, tmp_path, name, cause):
+    with pytest.raises(wbdwi.InputError, match=cause):
+        wbdwi.analyze(real_data / "dicom" / name, tmp_path / "case")
+    assert not (tmp_path / "case").exists()
