@@ -50,7 +50,7 @@ def chromium_path():
 def simulated(tmp_path_factory):
     """A folder with exam/ (DICOM, head to thigh) and truth/."""
     folder = tmp_path_factory.mktemp("simulated")
-    wbdwi.simulate(folder, protocol=SMALL_PROTOCOL, lesions=12, marrow="bright", seed=1)
+    wbdwi.simulate(folder, protocol=SMALL_PROTOCOL, lesions=12, marrow="bright", seed=32)
     return folder
 
 

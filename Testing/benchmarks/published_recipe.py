@@ -1,4 +1,4 @@
-"""The peer: the skeleton paper's inference as MONAI runs it. Give it a case; it prints the seconds of the network alone."""
+"""The peer: the published inference as MONAI runs it. Given a case, it prints the seconds of the network alone."""
 
 import sys
 import time

@@ -197,3 +197,15 @@ def test_zip_reads_like_its_folder(tmp_path):
     assert not zipfile.is_zipfile(tmp_path / "exam.zip")
     with pytest.raises(InputError, match="zip is damaged"):
         read_exam(tmp_path / "exam.zip")
+
+
+def test_truncated_file_of_an_unused_series_only_warns(tmp_path):
+    write_dicom(tmp_path, [station()]).write_dixon("fat", station().images[50])
+    path = tmp_path / "series002" / "0001.dcm"
+    path.write_bytes(path.read_bytes()[:-50])
+    assert [notice.code for notice in assert_reads_as(tmp_path, [station()]).notices] == ["damaged-file"]
+
+
+def test_separate_scan_of_one_more_b_value_is_not_added_to_a_complete_series(tmp_path):
+    write_dicom(tmp_path, [station(), station(gain=3, b_values=[1400])])
+    assert "lone b-value" in assert_reads_as(tmp_path, [station()]).left_out[0].detail

@@ -28,7 +28,8 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A temporary folder to fill, which becomes `path` if the block succeeds. `path` must be absent or empty."""
-    if path.exists() and (path.is_file() or any(path.iterdir())):
+    is_new = not path.exists()
+    if not is_new and (path.is_file() or any(path.glob("[!.]*"))):
         raise InputError("The output folder is not empty.", "Choose a new or empty folder.")
     temporary = path / f".{os.getpid()}"
     temporary.mkdir(parents=True)
@@ -38,3 +39,5 @@ def new_folder(path: Path) -> Iterator[Path]:
             entry.rename(path / entry.name)
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
+        if is_new and not any(path.iterdir()):
+            path.rmdir()

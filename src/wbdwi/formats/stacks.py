@@ -118,15 +118,16 @@ def _places(stacks: Sequence[Stack]) -> list[Place]:
             place.stacks.append(stack)
         else:
             by_source.append(Place([stack]))
-    # A series or file for each b-value: join those that complete one another.
+    # Join series or files of one b-value each. One with several is an acquisition by itself, and gets no additions.
     places: list[Place] = []
-    for part in sorted(by_source, key=lambda place: place.stacks[0].order):
+    singles = [place for place in by_source if len(place.b_values) == 1]
+    for part in sorted(singles, key=lambda place: place.stacks[0].order):
         completed = (p for p in places[::-1] if _same_place(p.grid, part.grid) and not p.b_values & part.b_values)
         if place := next(completed, None):
             place.stacks += part.stacks
         else:
             places.append(part)
-    return places
+    return places + [place for place in by_source if place not in singles]
 
 
 def _same_place(first: Grid, second: Grid) -> bool:

@@ -52,8 +52,8 @@ def _iliac_crest_mm(body: Volume) -> np.ndarray:
     pelvis = np.argwhere(body.array == Tissue.PELVIS)
     if not len(pelvis):
         raise InputError("A body to be averaged has no hip bones to align it by.", "Leave that body out.")
-    top = pelvis[:, 0].max()
-    return body.grid.to_patient((top, *pelvis[pelvis[:, 0] > top - 25, 1:].mean(axis=0)))
+    top = np.percentile(pelvis[:, 0], 99)  # not the maximum: label maps have stray voxels
+    return body.grid.to_patient((top, *pelvis[np.abs(pelvis[:, 0] - top) < 25, 1:].mean(axis=0)))
 
 
 def _mean_shape_positions(grid: Grid, bodies: Sequence[Volume], registrations: Sequence[Registration]) -> torch.Tensor:

@@ -34,7 +34,8 @@ def _draw_patch(
     body: Body, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
     lesion_count = 0 if rng.random() < 0.3 else round(log_uniform(rng, 5, 150))
-    subject = draw_subject(body, rng, lesion_count=lesion_count)
+    diffuse = rng.random() < 0.08
+    subject = draw_subject(body, rng, lesion_count=3 if diffuse else lesion_count, diffuse=diffuse)
     phantom = sample_phantom(subject, _draw_grid(body, architecture, shape, rng))
     adc, s0 = fit_adc(acquire_dwi(phantom, draw_scanner(rng), _PROTOCOLS[rng.integers(len(_PROTOCOLS))], rng))
     if rng.random() < 0.25:

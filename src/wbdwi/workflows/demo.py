@@ -8,7 +8,7 @@ from wbdwi.workflows.analyze import analyze
 from wbdwi.workflows.results import Results
 from wbdwi.workflows.simulate import simulate
 
-_SEED = 1
+_SEED = 78  # a scanner with mild artefacts, and marrow of usual brightness
 
 
 def demo(out: str | PathLike[str], *, progress: Progress = silent) -> Results:

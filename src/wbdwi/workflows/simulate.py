@@ -54,7 +54,7 @@ def simulate(
             "tdv_ml": volume_ml(simulation.truth["lesions"]),
         }
         (folder / "truth" / "truth.json").write_text(json.dumps(truth, indent=2), encoding="utf-8")
-    progress(1, "Done")
+    progress(1, "Simulation written")
     return truth
 
 

@@ -31,7 +31,7 @@ class _Acquisition:
 
 def read_dicom_exam(files: Sequence[Path], progress: Progress) -> Exam:
     with quiet_pydicom():
-        headers, other_files = _read_headers(files, progress)
+        headers, other_files, damage = _read_headers(files, progress)
         identity = _only_identity(headers)
         dwi, left_out = _separate_dwi(headers, identity)
         layouts = {key: _lay_out_acquisition(slices, identity) for key, slices in _acquisitions(dwi).items()}
@@ -53,7 +53,7 @@ def read_dicom_exam(files: Sequence[Path], progress: Progress) -> Exam:
         stations,
         used=list(dict.fromkeys(used)),
         left_out=list(dict.fromkeys(left_out)),
-        notices=notices + choices,
+        notices=damage + notices + choices,
         contrasts=contrasts,
         identity=identity,
         scanner=scanner,
@@ -61,7 +61,7 @@ def read_dicom_exam(files: Sequence[Path], progress: Progress) -> Exam:
     )
 
 
-def _read_headers(files: Sequence[Path], progress: Progress) -> tuple[list[Header], int]:
+def _read_headers(files: Sequence[Path], progress: Progress) -> tuple[list[Header], int, list[Notice]]:
     decoded: dict[tuple[int, bytes], Any] = {}
     headers: dict[tuple[str, ...], Header] = {}
     broken, other_files = [], 0
@@ -76,12 +76,15 @@ def _read_headers(files: Sequence[Path], progress: Progress) -> tuple[list[Heade
             key = ("SeriesInstanceUID", "SOPInstanceUID", "InstanceNumber", "ImagePositionPatient")
             headers[tuple(header.text(tag) for tag in key)] = header
     readable = list(headers.values())
+    notices = []
     for path, header in broken:
         # Damage to a series that is plainly not DWI harms nothing.
         if header is None or "PixelData" not in header.dataset or classify.reason_to_skip(header) is None:
             known = readable[0] if readable else header
             raise damaged(known.identity.redact(path.name) if known else path.name)
-    return readable, other_files
+        message = f"A file of series {header.text('SeriesNumber')} is cut short. That series is not used."
+        notices.append(Notice("damaged-file", message))
+    return readable, other_files, list(dict.fromkeys(notices))
 
 
 def _only_identity(headers: Sequence[Header]) -> Identity:
@@ -166,7 +169,7 @@ def _describe_choices(
     chosen: _Acquisition, layout: Layout, others: dict[_Acquisition, Layout]
 ) -> tuple[list[Source], list[Notice]]:
     unused = [(place, "another scan of a place that a used station covers") for place in layout.repeats]
-    unused += [(place, "a lone b-value on other slices than the used station") for place in layout.incomplete]
+    unused += [(place, "a lone b-value, scanned apart from the used station") for place in layout.incomplete]
     notices = []
     if layout.repeats:
         notices.append(Notice("station-repeated", "A place was scanned twice: the larger, or else the later, is used."))

@@ -40,15 +40,21 @@ class Subject:
 
 
 def draw_subject(
-    body: Body, rng: np.random.Generator, *, lesion_count: int, marrow: Marrow | None = None, variation: float = 1.0
+    body: Body,
+    rng: np.random.Generator,
+    *,
+    lesion_count: int,
+    diffuse: bool = False,
+    marrow: Marrow | None = None,
+    variation: float = 1.0,
 ) -> Subject:
-    """`variation` scales how far the subject's shape strays from the body's."""
+    """With `diffuse`, each lesion fills the bones of a whole region. `variation` scales the change of shape."""
     marrow = marrow or ("fatty" if rng.random() < FATTY_MARROW_SHARE else "bright")
     centres = rng.choice(body.marrow_indices, lesion_count)
     return Subject(
         body=body,
         signals=_draw_signals(rng, marrow),
-        lesions=tuple(_draw_lesion(rng, centre) for centre in centres),
+        lesions=tuple(_draw_lesion(rng, centre, (100, 600) if diffuse else (6, 24)) for centre in centres),
         stretch=np.exp(variation * (rng.uniform(-0.08, 0.1) + rng.uniform(-0.1, 0.1, 3))),
         warp_mm=tuple(Waves.draw(rng, (140, 600), variation * rng.uniform(2, 6)) for _ in range(3)),
         added_fat_mm=log_uniform(rng, 3, 28),
@@ -83,7 +89,7 @@ def _draw_signals(rng: np.random.Generator, marrow: Marrow) -> np.ndarray:
     return table
 
 
-def _draw_lesion(rng: np.random.Generator, centre_index: np.ndarray) -> Lesion:
+def _draw_lesion(rng: np.random.Generator, centre_index: np.ndarray, radius_mm: tuple[float, float]) -> Lesion:
     adc = float(np.clip(rng.normal(920, 140), 680, 1300))
-    radii_mm = log_uniform(rng, 6, 24) * rng.uniform(0.75, 1.3, 3)
+    radii_mm = log_uniform(rng, *radius_mm) * rng.uniform(0.75, 1.3, 3)
     return Lesion(centre_index, radii_mm, _s0_for(log_uniform(rng, 4, 10), adc), adc)
