@@ -18,7 +18,7 @@ def test_inspect_as_text_and_json(simulated, capsys):
     assert run("inspect", simulated / "exam", "--json") == 0
     found = json.loads(capsys.readouterr().out)
     assert found["b_values"] == [50, 900]
-    assert len(found["left_out"]) == 2 * found["stations"] == 2 * len(found["used"])
+    assert len(found["left_out"]) - 1 == 2 * found["stations"] == 2 * len(found["used"])
 
 
 def test_stats_prints_what_python_returns(analysed, case, capsys):

@@ -40,7 +40,7 @@ def test_loss_falls(anatomy, tmp_path, monkeypatch):
     losses = []
     bodies = [read_body(anatomy / "first_labels.nii.gz")]
     loop.train_network(
-        bodies, TINY, 80, 0, tmp_path / "checkpoint", lambda _, text: losses.append(float(text.split()[-1]))
+        bodies, TINY, 80, 0, tmp_path / "checkpoint.pt", lambda _, text: losses.append(float(text.split()[-1]))
     )
     assert losses[-1] < 0.7 * losses[0]
 

@@ -8,6 +8,8 @@ from wbdwi.core.volume import Volume
 SKELETON_THRESHOLD = 0.45
 PROBABILITY_STEPS = 256  # stored maps are rounded to this many steps, which makes them compress
 _FEWEST_SKELETON_ML = 20.0
+_SURE = 0.8
+_LEAST_SURE_SHARE = 0.25  # bodies lie well above this, and brains, phantoms and noise well below
 
 
 def rounded(probability: Volume) -> Volume:
@@ -23,7 +25,9 @@ def uncertainty(probability: Volume) -> Volume:
 
 def doubt_about(probability: Volume) -> str | None:
     """Why the skeleton cannot be relied on, if it cannot."""
-    found = probability.array[probability.array >= SKELETON_THRESHOLD]
-    if found.size * probability.grid.voxel_ml < _FEWEST_SKELETON_ML:
+    possible = probability.array[probability.array > 1 - _SURE]
+    if np.count_nonzero(possible >= SKELETON_THRESHOLD) * probability.grid.voxel_ml < _FEWEST_SKELETON_ML:
         return "almost no bone was recognised"
+    if np.mean(possible > _SURE) < _LEAST_SURE_SHARE:
+        return "the network is unsure of most of what might be bone"
     return None

@@ -12,6 +12,7 @@ from wbdwi.formats.report.pictures import Figures, KeySlice, grey_picture, outli
 
 STEP_DEGREES = 3
 KEY_SLICES = 6
+_LIFT_DARK_TISSUE = (255 * np.linspace(0, 1, 256) ** 0.6).astype(np.uint8)
 _UNCERTAINTY_BLUR_MM = 12.0
 _SURE_BELOW_BITS = 0.55
 
@@ -88,7 +89,7 @@ def _key_slices(
             KeySlice(
                 s_mm=float(grey.grid.to_patient((index, *((np.array(content.shape) - 1) / 2)))[2]),
                 lesion_numbers=(np.flatnonzero(lesion_slices == index) + 1).tolist(),
-                high_b=outlined_picture(grey.array[index][box], spacing, outlines),
+                high_b=outlined_picture(_LIFT_DARK_TISSUE[grey.array[index][box]], spacing, outlines),
                 adc=outlined_picture(adc_grey, spacing, lesion_outline),
             )
         )
