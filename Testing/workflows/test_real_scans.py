@@ -85,11 +85,7 @@ def test_directional_nifti(real_data):
     assert read_exam(real_data / "nifti" / "calves-dwi").b_values == [0, 1, 10, 25, 100, 200, 400, 600]
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [("toshiba-abdomen-adc-only", "scanner ADC map but not"), ("philips-classic", "not classic Siemens")],
-)
-def test_refusals_leave_no_case(real_data, tmp_path, name, cause):
-    with pytest.raises(wbdwi.InputError, match=cause):
-        wbdwi.analyze(real_data / "dicom" / name, tmp_path / "case")
+def test_adc_only_exam_is_refused_and_leaves_no_case(real_data, tmp_path):
+    with pytest.raises(wbdwi.InputError, match="scanner ADC map but not"):
+        wbdwi.analyze(real_data / "dicom" / "toshiba-abdomen-adc-only", tmp_path / "case")
     assert not (tmp_path / "case").exists()

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Exam, Identity, Notice, Source, b_list
-from wbdwi.core.progress import Progress
-from wbdwi.formats.dicom import classify
-from wbdwi.formats.dicom.headers import Header, is_dicom, quiet_pydicom, read_header
-from wbdwi.formats.dicom.pixels import damaged
+from wbdwi.core.progress import Progress, within
+from wbdwi.formats.dicom import classify, vendors
+from wbdwi.formats.dicom.headers import Header, quiet_pydicom
 from wbdwi.formats.dicom.slices import Slice, read_slice, stacks_of_series
+from wbdwi.formats.dicom.study import only_identity, read_headers
 from wbdwi.formats.dicom.write import SIMULATOR_MODEL_NAME
 from wbdwi.formats.stacks import Layout, lay_out, load_stations, merge_near_b_values
 
@@ -31,14 +30,15 @@ class _Acquisition:
 
 def read_dicom_exam(files: Sequence[Path], progress: Progress) -> Exam:
     with quiet_pydicom():
-        headers, other_files, damage = _read_headers(files, progress)
-        identity = _only_identity(headers)
+        headers, other_files, damage = read_headers(files, within(progress, 0, 0.6))
+        identity = only_identity(headers)
         dwi, left_out = _separate_dwi(headers, identity)
         layouts = {key: _lay_out_acquisition(slices, identity) for key, slices in _acquisitions(dwi).items()}
         chosen = max(layouts, key=lambda key: _preference(key, layouts[key]))
+        first = next(each.header for each in dwi if _acquisition_of(each) == chosen)
+        _require_one_scale(layouts[chosen], first)
         progress(0.6, "Reading images")
         stations, notices = load_stations(layouts[chosen])
-        first = next(each.header for each in dwi if _acquisition_of(each) == chosen)
         scanner = _scanner(first)
         identity = first.identity
         contrasts = sorted({name for header in headers if (name := classify.dixon_contrast(header))})
@@ -61,61 +61,33 @@ def read_dicom_exam(files: Sequence[Path], progress: Progress) -> Exam:
     )
 
 
-def _read_headers(files: Sequence[Path], progress: Progress) -> tuple[list[Header], int, list[Notice]]:
-    decoded: dict[tuple[int, bytes], Any] = {}
-    headers: dict[tuple[str, ...], Header] = {}
-    broken, other_files = [], 0
-    for number, path in enumerate(files):
-        progress(0.6 * number / len(files), "Reading DICOM headers")
-        if not is_dicom(path):
-            other_files += 1
-        elif (header := read_header(path, decoded)) is None or header.is_cut_short:
-            broken.append((path, header))
-        elif header.text("StudyInstanceUID"):  # a DICOMDIR has none
-            # A file exported twice counts once.
-            key = ("SeriesInstanceUID", "SOPInstanceUID", "InstanceNumber", "ImagePositionPatient")
-            headers[tuple(header.text(tag) for tag in key)] = header
-    readable = list(headers.values())
-    notices = []
-    for path, header in broken:
-        # Damage to a series that is plainly not DWI harms nothing.
-        if header is None or "PixelData" not in header.dataset or classify.reason_to_skip(header) is None:
-            known = readable[0] if readable else header
-            raise damaged(known.identity.redact(path.name) if known else path.name)
-        message = f"A file of series {header.text('SeriesNumber')} is cut short. That series is not used."
-        notices.append(Notice("damaged-file", message))
-    return readable, other_files, list(dict.fromkeys(notices))
-
-
-def _only_identity(headers: Sequence[Header]) -> Identity:
-    patients = {(header.text("PatientID"), header.text("PatientName").upper().strip("^")) for header in headers}
-    studies = {header.text("StudyInstanceUID") for header in headers}
-    if len(patients) > 1 or len(studies) > 1:
-        what = f"{len(patients)} patients" if len(patients) > 1 else f"{len(studies)} studies"
-        raise InputError(f"The folder holds {what}, which are never merged.", "Give the folder of one study.")
-    return headers[0].identity if headers else Identity()
-
-
 def _label(header: Header, identity: Identity) -> str:
     return f"Series {header.text('SeriesNumber')} {identity.redact(header.text('SeriesDescription'))}".strip()
 
 
 def _separate_dwi(headers: Sequence[Header], identity: Identity) -> tuple[list[Slice], list[Source]]:
-    dwi = []
-    examples = {}
+    reasons = {header: classify.reason_to_skip(header) for header in headers}
+    # Some scanners write b = 0 on every image. It counts only beside a higher b-value at the same echo time.
+    weighted = {_echo_time_ms(header) for header in headers if not reasons[header] and vendors.b_value(header)}
+    dwi, skipped = [], {}
     for header in sorted(headers, key=lambda header: header.number("SeriesNumber") or 0):
-        if reason := classify.reason_to_skip(header):
-            examples[header.text("SeriesInstanceUID"), reason] = header
+        if reason := reasons[header] or (_echo_time_ms(header) not in weighted and classify.NOT_DWI):
+            skipped[header.text("SeriesInstanceUID"), reason] = header
         else:
             dwi.append(read_slice(header))
-    left_out = [Source(_label(header, identity), reason) for (_, reason), header in examples.items()]
-    reasons = {source.detail for source in left_out}
-    if classify.NO_B_VALUE in reasons:
-        label = next(source.label for source in left_out if source.detail == classify.NO_B_VALUE)
-        raise InputError(f"{label} is {classify.NO_B_VALUE}.", "Export it again, keeping Siemens' private tags.")
+    dwi_series = {each.header.text("SeriesInstanceUID") for each in dwi}
+    for (series, reason), header in skipped.items():
+        lacks_b = reason in (classify.NO_B_VALUE, classify.NOT_DWI) and vendors.b_value(header) is None
+        if lacks_b and (series in dwi_series or (not dwi and reason == classify.NO_B_VALUE)):
+            cause = f"{_label(header, identity)} holds {classify.NO_B_VALUE}."
+            raise InputError(cause, "Export it again, keeping the vendor's private tags.")
     if not dwi:
-        raise _no_dwi(reasons)
-    return dwi, left_out
+        raise _no_dwi({reason for _, reason in skipped})
+    return dwi, [Source(_label(header, identity), reason) for (_, reason), header in skipped.items()]
+
+
+def _echo_time_ms(header: Header) -> int:
+    return round(header.number("EchoTime") or 0)
 
 
 def _no_dwi(reasons: set[str]) -> InputError:
@@ -133,7 +105,7 @@ def _acquisition_of(each: Slice) -> _Acquisition:
     header = each.header
     return _Acquisition(
         header.text("FrameOfReferenceUID"),
-        round(header.number("EchoTime") or 0),
+        _echo_time_ms(header),
         int(np.abs(each.normal).argmax()),
         classify.is_composed(header),
     )
@@ -163,6 +135,14 @@ def _preference(key: _Acquisition, layout: Layout) -> tuple[bool, bool, int, int
     """Stations over a composed copy, then the widest coverage, the most b-values, the shortest echo."""
     b_count = len(layout.b_values)
     return b_count >= 2, not key.composed, round(layout.length_mm / 20), b_count, -key.echo_time_ms
+
+
+def _require_one_scale(layout: Layout, header: Header) -> None:
+    if vendors.display_scale(header) is None and any(len(place.sources) > 1 for place in layout.places):
+        raise InputError(
+            "The b-values are in separate Philips series whose scale slopes were removed, so ADC would be wrong.",
+            "Export them again, keeping the vendor's private tags.",
+        )
 
 
 def _describe_choices(

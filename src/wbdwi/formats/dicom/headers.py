@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
-from pydicom.uid import DeflatedExplicitVRLittleEndian, MRImageStorage
+from pydicom.uid import DeflatedExplicitVRLittleEndian, EnhancedMRImageStorage, MRImageStorage
 
 from wbdwi.core.exam import Identity
 
@@ -29,20 +29,26 @@ _IDENTITY = {
     "study_uid": "StudyInstanceUID",
     "frame_of_reference_uid": "FrameOfReferenceUID",
 }
+_MR_IMAGES = (MRImageStorage, EnhancedMRImageStorage)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _DEFERRED_BYTES = 4096  # pixels are read later, and only for the series that are used
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """A file's elements. The files of an exam repeat most values, so each is decoded once, through `decoded`."""
+    """A slice's elements. The files of an exam repeat most values, so each is decoded once, through `decoded`."""
 
     path: Path
     dataset: pydicom.Dataset
     decoded: dict[tuple[int, bytes], Any]
+    own: pydicom.Dataset | None = None  # in a file of many slices, what is particular to this one
+    part: tuple[int | slice, ...] = (0,)  # of the file's frames
+    frames: list[np.ndarray] = field(default_factory=list)  # once decoded; the slices of a file share it
 
     def get(self, key: str | int) -> Any:
         tag = BaseTag((tag_for_keyword(key) or 0) if isinstance(key, str) else key)
+        if self.own is not None and tag in self.own:
+            return self.own[tag].value
         element = self.dataset.get_item(tag, keep_deferred=True)
         if not isinstance(element, RawDataElement) or element.value is None:
             return None if element is None else self.dataset[tag].value
@@ -74,6 +80,13 @@ class Header:
         numbers = self.numbers(key)
         return float(numbers[0]) if numbers.size else None
 
+    def binary_numbers(self, key: str | int, dtype: str) -> list[float]:
+        """For a private element of floats, which comes as raw bytes where its type was lost."""
+        value = self.get(key)
+        if isinstance(value, bytes) and len(value) % np.dtype(dtype).itemsize == 0:
+            return [number for number in np.frombuffer(value, dtype).tolist() if np.isfinite(number)]
+        return self.numbers(key).tolist()
+
     def private_tag(self, group: int, creator: str, offset: int) -> int:
         """Where this file keeps a private element; block 0x10 if an anonymiser removed the creator."""
         for block in range(0x10, 0x20):
@@ -83,13 +96,13 @@ class Header:
 
     @property
     def identity(self) -> Identity:
-        return Identity(**{field: self.text(keyword) for field, keyword in _IDENTITY.items()})
+        return Identity(**{name: self.text(keyword) for name, keyword in _IDENTITY.items()})
 
     @property
     def is_cut_short(self) -> bool:
         pixels = self.dataset.get_item("PixelData", keep_deferred=True)
         if pixels is None:
-            return self.dataset.file_meta.get("MediaStorageSOPClassUID", MRImageStorage) == MRImageStorage
+            return self.dataset.file_meta.get("MediaStorageSOPClassUID", MRImageStorage) in _MR_IMAGES
         is_deflated = self.dataset.file_meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian
         if not isinstance(pixels, RawDataElement) or pixels.length == _UNDEFINED_LENGTH or is_deflated:
             return False  # decoding will tell

@@ -1,7 +1,7 @@
 """Sorting a series' slices into stacks by where they lie, never by their numbers or names."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -12,7 +12,7 @@ from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Source
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
-from wbdwi.formats.dicom import classify
+from wbdwi.formats.dicom import vendors
 from wbdwi.formats.dicom.headers import Header
 from wbdwi.formats.dicom.pixels import read_pixels
 from wbdwi.formats.images import MAX_VOXELS
@@ -44,7 +44,7 @@ def read_slice(header: Header) -> Slice:
         )
     steps = np.column_stack([cosines[3:], cosines[:3]]) * spacing
     normal = np.cross(cosines[:3], cosines[3:])
-    return Slice(header, classify.b_value(header) or 0.0, shape, steps, origin, normal, float(origin @ normal))
+    return Slice(header, vendors.b_value(header) or 0.0, shape, steps, origin, normal, float(origin @ normal))
 
 
 def stacks_of_series(slices: Sequence[Slice], source: Source, nominal_b: Mapping[float, float]) -> list[Stack]:
@@ -54,14 +54,8 @@ def stacks_of_series(slices: Sequence[Slice], source: Source, nominal_b: Mapping
         step_mm = _slice_step_mm(plane)
         volumes: dict[tuple[float, tuple[float, ...]], list[Slice]] = defaultdict(list)
         for each in plane:
-            volumes[nominal_b[each.b_value], classify.direction(each.header)].append(each)
-        _require_trace(list(volumes), source)
-        runs = [
-            (b_value, run)
-            for (b_value, direction), members in volumes.items()
-            if not (direction and (b_value, ()) in volumes)  # the scanner's trace already holds the directions
-            for run in _runs(members, step_mm)
-        ]
+            volumes[nominal_b[each.b_value], vendors.direction(each.header)].append(each)
+        runs = [(b_value, run) for b_value, members in _for_trace(volumes, source) for run in _runs(members, step_mm)]
         for b_value, run in runs:
             first, last = _station_ends(run, [other for _, other in runs], step_mm)
             count = round((last.height_mm - first.height_mm) / step_mm) + 1
@@ -73,14 +67,20 @@ def stacks_of_series(slices: Sequence[Slice], source: Source, nominal_b: Mapping
     return stacks
 
 
-def _require_trace(volumes: Sequence[tuple[float, tuple[float, ...]]], source: Source) -> None:
+def _for_trace(
+    volumes: Mapping[tuple[float, tuple[float, ...]], list[Slice]], source: Source
+) -> Iterator[tuple[float, list[Slice]]]:
+    """The acquired directions where there are three; beside them, a volume without one may be any derived image."""
     for b_value in {b_value for b_value, _ in volumes}:
-        directions = [direction for other, direction in volumes if other == b_value]
-        if b_value > 100 and all(directions) and len(directions) == 2:
+        directed = [members for (other, direction), members in volumes.items() if other == b_value and direction]
+        trace = volumes.get((b_value, ()))
+        if len(directed) == 2 and not trace and b_value > 100:
             raise InputError(
                 f"{source.label} has two gradient directions at b = {b_value:g}, which make no trace image.",
                 "Export all directions, or the trace series.",
             )
+        for members in [trace] if trace and len(directed) < 3 else directed:
+            yield b_value, members
 
 
 def _same_plane_groups(slices: Sequence[Slice]) -> list[list[Slice]]:
