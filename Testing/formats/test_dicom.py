@@ -209,3 +209,18 @@ def test_truncated_file_of_an_unused_series_only_warns(tmp_path):
 def test_separate_scan_of_one_more_b_value_is_not_added_to_a_complete_series(tmp_path):
     write_dicom(tmp_path, [station(), station(gain=3, b_values=[1400])])
     assert "lone b-value" in assert_reads_as(tmp_path, [station()]).left_out[0].detail
+
+
+def test_mutated_headers_are_read_or_refused_but_never_crash(tmp_path):
+    write_dicom(tmp_path, [station(slices=9)])
+    path, rng, outcomes = tmp_path / "series001" / "0002.dcm", np.random.default_rng(0), set()
+    intact = np.fromfile(path, np.uint8)
+    for _ in range(150):
+        mutated = intact.copy()
+        mutated[rng.integers(128, len(intact) - 336, 2)] = rng.integers(256, size=2)
+        mutated.tofile(path)
+        try:
+            outcomes.add(tuple(read_exam(tmp_path).b_values))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {(50, 900), "refused"}

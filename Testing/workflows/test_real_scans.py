@@ -5,6 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 import wbdwi
+from support.exams import write_images
 from wbdwi.formats.case import Case
 from wbdwi.formats.exam_reader import read_exam
 
@@ -89,3 +90,18 @@ def test_adc_only_exam_is_refused_and_leaves_no_case(real_data, tmp_path):
     with pytest.raises(wbdwi.InputError, match="scanner ADC map but not"):
         wbdwi.analyze(real_data / "dicom" / "toshiba-abdomen-adc-only", tmp_path / "case")
     assert not (tmp_path / "case").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "centre_mm"), [("siemens-pelvis-a", (-29.7, 50.4, -52.5)), ("siemens-pelvis-b", (-105.6, -16.4, -7.6))]
+)
+def test_lesion_planted_in_real_bone_is_found(real_data, tmp_path, name, centre_mm):
+    (station,) = read_exam(real_data / "dicom" / name).stations
+    grid = station.grid
+    planted = np.linalg.norm(grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1)) - centre_mm, axis=-1) < 9
+    s0 = 4 * np.median(station.images[min(station.images)].array)
+    for b_value, image in station.images.items():
+        image.array[planted] = np.hypot(image.array[planted], s0 * np.exp(-b_value * 950e-6))
+    results = wbdwi.analyze(write_images(tmp_path / "exam", station), tmp_path / "case")
+    assert results.tdv_ml == pytest.approx(planted.sum() * grid.voxel_ml, rel=0.3)
+    assert results.adc_median_um2_s == pytest.approx(950, rel=0.15)

@@ -92,7 +92,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--hold-out", nargs="+", metavar="NAME", help="bodies to keep for scoring")
     parser.add_argument("--preset", choices=("default", "paper"), help="`paper` is the published network and recipe")
-    parser.add_argument("--steps", type=int, metavar="N", help="default: 24000")
+    parser.add_argument("--steps", type=int, metavar="N", help="default: 28000")
     parser.add_argument("--seed", type=int, help="default: 0")
 
 

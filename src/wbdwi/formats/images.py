@@ -16,7 +16,7 @@ NIFTI_SUFFIXES = (".nii.gz", ".nii")
 IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
 MAX_VOXELS = 2_000_000_000
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 
 
 def image_stem(path: Path) -> str | None:
@@ -73,7 +73,7 @@ def _read_nifti(path: Path) -> tuple[np.ndarray, np.ndarray]:
             "Convert it again from DICOM, for example with dcm2niix.",
         )
     affine = _RAS_TO_LPS @ image.affine
-    affine[:3] *= _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+    affine[:3] *= _MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1.0)
     array = np.asanyarray(image.dataobj)
     array = array.astype(array.dtype.newbyteorder("="), copy=False).T
     return array.reshape(-1, *array.shape[-3:]), affine[:, [2, 1, 0, 3]]

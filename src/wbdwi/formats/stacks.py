@@ -76,7 +76,7 @@ def merge_near_b_values(b_values: Iterable[float]) -> dict[float, float]:
     """Scanners report one nominal b-value as 895, 900 or 905. Low ones, such as 0 and 10, stay apart."""
     groups: list[list[float]] = []
     for b_value in sorted(b_values):
-        if groups and b_value - groups[-1][0] <= min(10, 0.1 * b_value):
+        if groups and b_value - groups[-1][0] <= min(0.1 * b_value, max(10, 0.03 * b_value)):
             groups[-1].append(b_value)
         else:
             groups.append([b_value])

@@ -15,7 +15,7 @@ class Recipe:
     batch_statistics_steps: int | None  # after these, batch norm uses its running statistics, as it will in use
 
 
-DEFAULT_STEPS = 24_000
+DEFAULT_STEPS = 28_000
 RECIPES = {
     "default": Recipe(
         Architecture(outputs=("skeleton", "muscle", "canal", "organs")),

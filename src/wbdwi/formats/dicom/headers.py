@@ -15,6 +15,7 @@ from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
 from pydicom.uid import DeflatedExplicitVRLittleEndian, EnhancedMRImageStorage, MRImageStorage
 
+from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Identity
 
 _IDENTITY = {
@@ -46,7 +47,12 @@ class Header:
     frames: list[np.ndarray] = field(default_factory=list)  # once decoded; the slices of a file share it
 
     def get(self, key: str | int) -> Any:
-        tag = BaseTag((tag_for_keyword(key) or 0) if isinstance(key, str) else key)
+        try:
+            return self._decode(BaseTag((tag_for_keyword(key) or 0) if isinstance(key, str) else key))
+        except Exception as error:  # elements are parsed only now, and pydicom raises many kinds on damage
+            raise InputError("A DICOM file has a damaged header.", "Copy or export the exam again.") from error
+
+    def _decode(self, tag: BaseTag) -> Any:
         if self.own is not None and tag in self.own:
             return self.own[tag].value
         element = self.dataset.get_item(tag, keep_deferred=True)

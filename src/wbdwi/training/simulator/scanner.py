@@ -10,7 +10,6 @@ from wbdwi.analysis.diffusion import MM2_PER_UM2
 from wbdwi.training.simulator.fields import Waves, log_uniform, sample_smooth
 from wbdwi.training.simulator.phantom import Phantom, merge_subslices
 
-_FAT_ADC_UM2_S = 60.0
 _DIXON_MUSCLE_SIGNAL = 200.0
 
 
@@ -34,13 +33,17 @@ class Scanner:
     ghost_shift_mm: float
     fold_in: float  # of water too, where parallel imaging fails to unfold it
     phase_axis: int
+    streak: float  # fat from beyond the field of view, folded in as thin bright sheets
+    streak_sheets: Waves
+    streak_patches: Waves
+    fat_adc_um2_s: float
 
 
 def draw_scanner(rng: np.random.Generator) -> Scanner:
     return Scanner(
         muscle_signal=log_uniform(rng, 30, 200),
-        noise_floor=log_uniform(rng, 0.06, 0.45),
-        noise_sd=rng.uniform(0.08, 0.3),
+        noise_floor=rng.uniform(0.12, 0.67) ** 2,
+        noise_sd=log_uniform(rng, 0.08, 0.6),
         zeroes_background=rng.random() < 0.4,
         blur_mm=rng.uniform(0.6, 1.7),
         shading=Waves.draw(rng, (350, 900), rng.uniform(0.05, 0.22)),
@@ -54,6 +57,10 @@ def draw_scanner(rng: np.random.Generator) -> Scanner:
         ghost_shift_mm=rng.choice((-1, 1)) * rng.uniform(60, 150),
         fold_in=rng.uniform(0.3, 1.5) if rng.random() < 0.2 else 0.0,
         phase_axis=1 if rng.random() < 0.7 else 2,
+        streak=log_uniform(rng, 0.7, 7) if rng.random() < 0.4 else 0.0,
+        streak_sheets=Waves.draw(rng, (250, 600), rng.uniform(10, 25)),
+        streak_patches=Waves.draw(rng, (100, 220)),
+        fat_adc_um2_s=log_uniform(rng, 30, 300),
     )
 
 
@@ -68,6 +75,8 @@ def acquire_dwi(
     depth_mm = merge_subslices(phantom.depth_mm).clamp_(min=0)
     sensitivity = shading.exp_() * (1 + scanner.surface_gain * (depth_mm / -45).exp_())
     fat = _fat_signal(phantom, scanner, fat_failure, depth_mm)
+    if scanner.streak:
+        fat += _streaks(phantom, scanner)
     folded = torch.sigmoid((-1.3 - fat_failure) * 5).mul_(scanner.fold_in)
     floor = noise_shading.exp_().mul_(scanner.noise_floor)
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
@@ -76,7 +85,7 @@ def acquire_dwi(
         water = merge_subslices((phantom.adc_um2_s * (-b_value * MM2_PER_UM2)).exp_().mul_(phantom.s0))
         if scanner.fold_in:
             water.addcmul_(_shifted(water, phantom, scanner, scanner.ghost_shift_mm), folded)
-        signal = water.add_(fat, alpha=float(np.exp(-b_value * MM2_PER_UM2 * _FAT_ADC_UM2_S))).mul_(sensitivity)
+        signal = water.add_(fat, alpha=float(np.exp(-b_value * MM2_PER_UM2 * scanner.fat_adc_um2_s))).mul_(sensitivity)
         noise = _blurred(torch.randn(signal.shape, generator=generator), phantom, scanner.blur_mm / 2)
         magnitude = torch.hypot(_blurred(signal, phantom, scanner.blur_mm), floor)
         magnitude.addcmul_(noise, floor, value=scanner.noise_sd).abs_()
@@ -103,6 +112,13 @@ def _fat_signal(phantom: Phantom, scanner: Scanner, fat_failure: torch.Tensor, d
     failed = fat * (depth_mm / -15).exp_() * torch.sigmoid((fat_failure - 1.0) * 4) * scanner.failed_fat
     ghost = _shifted(failed, phantom, scanner, scanner.ghost_shift_mm) * scanner.ghost
     return _shifted(fat * scanner.residual_fat + failed + ghost, phantom, scanner, scanner.fat_shift_mm)
+
+
+def _streaks(phantom: Phantom, scanner: Scanner) -> torch.Tensor:
+    sheets, patches = sample_smooth(
+        lambda at: np.stack([scanner.streak_sheets(at), scanner.streak_patches(at)], axis=-1), phantom.grid
+    )
+    return sheets.square_().clamp_(max=20).neg_().exp_() * torch.sigmoid((patches - 0.9) * 6) * scanner.streak
 
 
 def _shifted(image: torch.Tensor, phantom: Phantom, scanner: Scanner, distance_mm: float) -> torch.Tensor:
