@@ -91,3 +91,8 @@ def test_bad_input_is_refused_and_nothing_is_overwritten(label_map, tmp_path):
     with pytest.raises(wbdwi.InputError, match="does not name label 2"):
         wbdwi.simulate(tmp_path / "out", anatomy=unnamed)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stations_that_are_in_place_are_not_moved(body, seed):
+    assert not np.any(compose(simulate_exam(body, PROTOCOL, seed=seed, lesion_count=3).exam.stations).shifts_mm)

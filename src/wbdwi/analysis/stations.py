@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from wbdwi.analysis.joins import log_signal_step, shift_voxels
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Notice, Station
 from wbdwi.core.geometry import Grid
@@ -14,7 +15,6 @@ from wbdwi.core.volume import Volume
 MAX_EXTENT_MM = (12_000, 1_000, 1_000)
 MAX_VOXELS = 500_000_000
 _LEVELLED_GAP_MM = 20  # across a wider gap the facing slices show different anatomy
-_FEWEST_GAIN_VOXELS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Composition:
     images: dict[float, Volume]  # NaN where no station reaches
     station_numbers: Volume  # 1 for the lowest station; 0 where none reaches
     gains: list[float]
+    shifts_mm: list[list[float]]  # L, P and S, by which each station was moved
     notices: list[Notice]
 
 
@@ -44,8 +45,10 @@ def compose(stations: Sequence[Station]) -> Composition:
     The stations run from the feet to the head. The central one keeps its lattice and its signal scale.
     """
     central = (len(stations) - 1) // 2
-    grid = _union_grid([station.grid for station in stations], stations[central].grid)
-    placed = [_place(station, grid) for station in stations]
+    grid, placed = _place_all(stations, central)
+    shifts_mm = _shifts_mm(placed, grid, central)
+    if shifts_mm.any():
+        grid, placed = _place_all(list(map(_moved, stations, shifts_mm)), central)
     notices = [notice for number, each in enumerate(stations, start=1) for notice in _missing_slices(each, number)]
 
     log_gains = [0.0]
@@ -55,7 +58,7 @@ def compose(stations: Sequence[Station]) -> Composition:
         if gap_mm > 0:
             message = f"A gap of {gap_mm:.0f} mm lies between {join}. Disease there is not counted."
             notices.append(Notice("station-gap", message))
-        step = _log_signal_step(lower, upper) if gap_mm <= _LEVELLED_GAP_MM else None
+        step = log_signal_step(*_at_join(lower, upper)) if gap_mm <= _LEVELLED_GAP_MM else None
         if step is None:
             notices.append(Notice("station-gain", f"Signal could not be levelled between {join}. ADC is unaffected."))
         log_gains.append(log_gains[-1] + (step or 0.0))
@@ -72,7 +75,13 @@ def compose(stations: Sequence[Station]) -> Composition:
         numbers[slab][taken] = index + 1
         for b_value, image in images.items():
             np.multiply(station.images[b_value], np.float32(gain), out=image[slab], where=taken)
-    return Composition({b: Volume(image, grid) for b, image in images.items()}, Volume(numbers, grid), gains, notices)
+    return Composition(
+        {b: Volume(image, grid) for b, image in images.items()},
+        Volume(numbers, grid),
+        gains,
+        (shifts_mm.round(2) + 0).tolist(),
+        notices,
+    )
 
 
 def _index_range(part: Grid, whole: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -109,21 +118,32 @@ def _place(station: Station, grid: Grid) -> _Placed:
     return _Placed(start, stop, images)
 
 
-def _log_signal_step(lower: _Placed, upper: _Placed) -> float | None:
-    """The median log ratio inside the body, over the shared slices or else the facing ones."""
-    shared = min(lower.stop, upper.stop) - max(lower.start, upper.start)
-    if shared > 0:
-        start = max(lower.start, upper.start)
-        below, above = (each.lowest_b[start - each.start :][:shared] for each in (lower, upper))
-    else:
-        below, above = lower.lowest_b[-1], upper.lowest_b[0]
-    valid = (below > 0) & (above > 0)
-    if valid.sum() < 2 * _FEWEST_GAIN_VOXELS:
-        return None
-    below, above = below[valid], above[valid]
-    brightness = np.sqrt(below * above)  # choosing by either station alone would bias the ratio
-    body = brightness >= min(brightness.mean(), np.percentile(brightness, 75))
-    return float(np.median(np.log(below[body] / above[body])))
+def _at_join(lower: _Placed, upper: _Placed) -> tuple[np.ndarray, np.ndarray]:
+    """Each station's lowest-b image on the slices that they share, or else on the two that face each other."""
+    start, stop = max(lower.start, upper.start), min(lower.stop, upper.stop)
+    if stop <= start:
+        return lower.lowest_b[-1:], upper.lowest_b[:1]
+    return lower.lowest_b[start - lower.start :][: stop - start], upper.lowest_b[start - upper.start :][: stop - start]
+
+
+def _shifts_mm(placed: Sequence[_Placed], grid: Grid, central: int) -> np.ndarray:
+    """Without shared slices a shift cannot be told from the body's own slope, so none is made."""
+    steps = [
+        shift_voxels(*_at_join(lower, upper), grid.spacing_mm) if upper.start < lower.stop else np.zeros(3)
+        for lower, upper in pairwise(placed)
+    ]
+    shifts = np.cumsum([np.zeros(3), *steps], axis=0)
+    return (shifts - shifts[central]) @ grid.steps_mm.T
+
+
+def _moved(station: Station, shift_mm: np.ndarray) -> Station:
+    grid = Grid.from_steps(station.grid.shape, station.grid.steps_mm, station.grid.origin_mm + shift_mm)
+    return Station({b_value: Volume(image.array, grid) for b_value, image in station.images.items()})
+
+
+def _place_all(stations: Sequence[Station], central: int) -> tuple[Grid, list[_Placed]]:
+    grid = _union_grid([station.grid for station in stations], stations[central].grid)
+    return grid, [_place(station, grid) for station in stations]
 
 
 def _missing_slices(station: Station, number: int) -> list[Notice]:

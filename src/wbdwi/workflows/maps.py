@@ -98,6 +98,7 @@ def compute_maps(exam: Exam, settings: MapSettings) -> Maps:
         "version": VERSION,
         "settings": asdict(settings),
         "station_gains": composed.gains,
+        "station_shifts_mm": composed.shifts_mm,
         "voxels_without_adc": int(np.count_nonzero(composed.station_numbers.array)) - defined,
         "warnings": [asdict(notice) for notice in exam.notices + composed.notices],
     }
