@@ -81,7 +81,7 @@ def test_noise_gets_maps_but_never_a_tdv(tmp_path):
     results = wbdwi.analyze(write_images(tmp_path / "exam", Station(noise)), tmp_path / "case")
     assert (results.tdv_ml, results.skeleton_ml, results.content["lesions"]["count"]) == (None, None, None)
     assert "skeleton-unreliable" in [notice.code for notice in results.warnings]
-    assert Case(results.case).has_map("adc")
+    assert (results.case / "maps" / "adc.nrrd").is_file()
     assert wbdwi.stats(results.case).content == results.content
 
 

@@ -66,10 +66,12 @@ def test_lesions_follow_a_corrected_skeleton(simulated, analysed, case):
     skeleton = Case(case).read_automatic_mask("skeleton", Case(case).read_map("adc").grid)
     skeleton.array[: skeleton.grid.shape[0] // 2] = False
     write_volume(skeleton, case / "edited" / "skeleton.seg.nrrd")
-    assert "lesions-outside-skeleton" in [notice.code for notice in wbdwi.stats(case).warnings]
+    assert "skeleton-changed" in [notice.code for notice in wbdwi.stats(case).warnings]
     again = wbdwi.analyze(simulated / "exam", case)
     assert 0 < again.tdv_ml < analysed.tdv_ml
     assert not again.warnings
+    (case / "edited" / "skeleton.seg.nrrd").unlink()
+    assert [notice.code for notice in wbdwi.stats(case).warnings] == ["skeleton-changed"]
 
 
 @pytest.mark.parametrize(

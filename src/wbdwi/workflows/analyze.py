@@ -16,7 +16,7 @@ from wbdwi.formats.exam_reader import read_exam
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL, ModelCard, read_card, weights_digest
 from wbdwi.models.inputs import muscle_like
 from wbdwi.workflows.maps import DEFAULT_COMPUTED_B, Fit, MapSettings, compute_maps, write_maps
-from wbdwi.workflows.results import Results, Review, write_results
+from wbdwi.workflows.results import Results, Review, mask_digest, write_results
 
 _LEAST_B_SPAN = 400
 _PARTIAL_BELOW_MM = 600
@@ -68,6 +68,7 @@ def analyze(
             "model": _describe_model(card, model_folder),
             "skeleton_threshold": SKELETON_THRESHOLD,
             "lesion_rule": asdict(rule),
+            "edited_skeleton_sha256": mask_digest(edited.get("skeleton")),
             "doubt": findings.doubt,
             "warnings": [asdict(notice) for notice in _coverage_notices(adc)],
         }

@@ -1,5 +1,6 @@
 """The last step of every job: numbers, table and report from maps and masks."""
 
+import hashlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,10 @@ def high_b_name(provenance: dict[str, Any]) -> str:
     return f"b{max(provenance['exam']['b_values']):g}"
 
 
+def mask_digest(mask: Volume | None) -> str | None:
+    return None if mask is None else hashlib.sha256(mask.array.tobytes()).hexdigest()
+
+
 def write_results(staging: Case, review: Review, destination: Path, progress: Progress) -> Results:
     progress(0, "Computing statistics")
     masks, adc = review.masks, review.maps["adc"]
@@ -118,12 +123,11 @@ def _mask_notices(review: Review) -> list[Notice]:
             "If it is, put a corrected mask in edited/ and run `wbdwi analyze` again."
         )
         return [Notice("skeleton-unreliable", message)]
-    if "skeleton" in review.edited and "lesions" in masks and "lesions" not in review.edited:
-        outside = masks["lesions"].with_array(masks["lesions"].array & ~masks["skeleton"].array)
-        if outside.array.any():
-            message = (
-                f"{volume_ml(outside):.1f} ml of the lesions lie outside the corrected skeleton and still count. "
-                "Run `wbdwi analyze` again to find lesions within the corrected skeleton."
-            )
-            return [Notice("lesions-outside-skeleton", message)]
+    searched = review.provenance.get("analysis", {}).get("edited_skeleton_sha256")
+    if "lesions" in masks and "lesions" not in review.edited and searched != mask_digest(review.edited.get("skeleton")):
+        message = (
+            "The skeleton was changed after the lesions were found, so TDV does not reflect that change. "
+            "Run `wbdwi analyze` again to find lesions within the present skeleton."
+        )
+        return [Notice("skeleton-changed", message)]
     return []
