@@ -81,8 +81,11 @@ def test_simulated_exams_of_a_body_left_out_of_training(real_data):
     assert scores["tdv_absolute_error_percent"] <= 30
 
 
-def test_phantom_gets_no_tdv(analyse):
-    assert analyse("dicom/siemens-e11-phantom").tdv_ml is None
+@pytest.mark.parametrize(
+    "name", ["siemens-e11-phantom", "siemens-xa30-enhanced", "philips-classic", "canon", "ge", "uih-mosaic"]
+)
+def test_phantoms_and_heads_get_no_tdv(analyse, name):
+    assert analyse(f"dicom/{name}").tdv_ml is None
 
 
 def test_directional_nifti(real_data):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr
 
-from wbdwi.core.volume import Volume
+from wbdwi.core.volume import Volume, common_grid
 
 SKELETON_THRESHOLD = 0.45
 PROBABILITY_STEPS = 256  # stored maps are rounded to this many steps, which makes them compress
@@ -23,11 +23,14 @@ def uncertainty(probability: Volume) -> Volume:
     return probability.with_array(entropy[np.rint(probability.array * PROBABILITY_STEPS).astype(np.uint16)])
 
 
-def doubt_about(probability: Volume) -> str | None:
+def doubt_about(probability: Volume, muscle: Volume) -> str | None:
     """Why the skeleton cannot be relied on, if it cannot."""
     possible = probability.array[probability.array > 1 - _SURE]
-    if np.count_nonzero(possible >= SKELETON_THRESHOLD) * probability.grid.voxel_ml < _FEWEST_SKELETON_ML:
+    bone_voxels = np.count_nonzero(possible >= SKELETON_THRESHOLD)
+    if bone_voxels * common_grid(probability, muscle).voxel_ml < _FEWEST_SKELETON_ML:
         return "almost no bone was recognised"
     if np.mean(possible > _SURE) < _LEAST_SURE_SHARE:
         return "the network is unsure of most of what might be bone"
+    if np.count_nonzero(muscle.array) < bone_voxels:
+        return "there is more bone than muscle, unlike in a body"
     return None

@@ -89,7 +89,7 @@ def find_disease(
     maps = {"skeleton_probability": probability, "skeleton_uncertainty": uncertainty(probability)}
     muscle = found["muscle"].array > 0.5 if "muscle" in found else muscle_like(adc.array, s0.array) & ~skeleton.array
     signal = relative_signal(adc, s0, adc.with_array(muscle))
-    doubt = None if edited_skeleton else doubt_about(probability)
+    doubt = None if edited_skeleton else doubt_about(probability, adc.with_array(muscle))
     if signal is None or doubt:
         lesions = skeleton.with_array(skeleton.array & False)
         return Findings(maps, {"skeleton": skeleton, "lesions": lesions}, doubt or "no muscle was recognised")
