@@ -70,7 +70,7 @@ def test_probe_points(real_data):
     pairs = [(real_data / "dicom" / name, real_data / "probes" / f"{name}.csv") for name in names]
     scores = wbdwi.evaluate(probes=pairs)["real"]
     assert (scores["bone_points"], scores["other_points"]) == (25, 45)
-    assert scores["bone_points_inside"] >= 21
+    assert scores["bone_points_inside"] >= 23
     assert scores["other_points_outside"] >= 43
 
 
