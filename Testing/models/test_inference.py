@@ -48,7 +48,11 @@ def test_slabs_give_the_whole_volumes_mask(maps, expected):
     assert dice(skeleton(*maps, max_voxels=2_500_000), expected) > 0.99
 
 
-def test_either_precision_gives_the_same_mask(maps, expected, monkeypatch):
+def test_either_precision_gives_the_same_mask(maps, monkeypatch):
+    pelvis = maps[0].grid.window((16, 20, 16), (32, 80, 128))  # small, since bf16 may have to be emulated
+    maps = [volume.resampled(pelvis) for volume in maps]
+    expected = skeleton(*maps)
+    assert expected.array.any()
     usual = inference.has_fast_bf16(torch.device("cpu"))
     monkeypatch.setattr(inference, "has_fast_bf16", lambda device: not usual)
     assert dice(skeleton(*maps), expected) > 0.99
