@@ -66,8 +66,8 @@ def _progress_bar() -> Iterator[Progress]:
         def show(fraction: float, step: str) -> None:
             stage = (step.partition(",")[0], int(fraction * 10))
             if not bar.disable:
-                bar.set_description_str(step, refresh=stage not in logged)
                 bar.update(fraction - bar.n)
+                bar.set_description_str(step, refresh=stage not in logged)
             elif stage not in logged:
                 print(f"{fraction:4.0%} {step}", file=sys.stderr, flush=True)
             logged.add(stage)
