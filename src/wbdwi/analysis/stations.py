@@ -150,7 +150,6 @@ def _missing_slices(station: Station, number: int) -> list[Notice]:
     empty = np.logical_or.reduce([np.isnan(image.array).all(axis=(1, 2)) for image in station.images.values()])
     if not empty.any():
         return []
-    _, row, column = (np.array(station.grid.shape) - 1) / 2
-    heights = ", ".join(f"{station.grid.to_patient((index, row, column))[2]:.0f}" for index in np.flatnonzero(empty))
+    heights = ", ".join(f"{station.grid.slice_height_mm(int(index)):.0f}" for index in np.flatnonzero(empty))
     message = f"Station {number} lacks images at S = {heights} mm. Those slices have no ADC and count in no volume."
     return [Notice("missing-slices", message)]

@@ -78,6 +78,10 @@ class Grid:
     def centre_mm(self) -> np.ndarray:
         return self.to_patient((np.array(self.shape) - 1) / 2)
 
+    def slice_height_mm(self, index: int) -> float:
+        """The S coordinate of a slice's centre."""
+        return float(self.to_patient((index, *((np.array(self.shape[1:]) - 1) / 2)))[2])
+
     def corners_mm(self, margin_voxels: float = 0.0) -> np.ndarray:
         """The eight corner voxels' centres; with a margin of 0.5, their outer corners."""
         return self.to_patient(list(product(*[(-margin_voxels, n - 1 + margin_voxels) for n in self.shape])))

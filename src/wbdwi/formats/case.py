@@ -153,8 +153,9 @@ class Case:
     def _remove_computed_files(self) -> None:
         """Only those that the last run listed: a user's own files stay, wherever they were put."""
         listed = self.read_provenance()["files"] if (self.folder / PROVENANCE).exists() else []
-        for path in [*self.folder.glob("maps/*"), *self.folder.glob("auto/*"), self.folder / LESION_TABLE]:
-            if path.relative_to(self.folder).as_posix() in [*listed, LESION_TABLE]:
+        (self.folder / LESION_TABLE).unlink(missing_ok=True)
+        for path in [*self.folder.glob("maps/*"), *self.folder.glob("auto/*")]:
+            if path.relative_to(self.folder).as_posix() in listed:
                 path.unlink(missing_ok=True)
 
     def _map_path(self, name: str) -> Path:

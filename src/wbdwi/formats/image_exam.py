@@ -23,7 +23,7 @@ _MASK_WORDS = {"mask", "seg", "segmentation", "label", "labels", "truth", "roi"}
 
 
 def names_dwi(path: Path, files: Sequence[Path]) -> bool:
-    return image_stem(path) is not None and not _reason_to_skip(path, _bval_beside(path, files))
+    return not _reason_to_skip(path, _bval_beside(path, files))
 
 
 def read_image_exam(files: Sequence[Path], progress: Progress) -> Exam:
@@ -54,10 +54,10 @@ def read_image_exam(files: Sequence[Path], progress: Progress) -> Exam:
         ]
     )
     # Files do not say whose they are or which came later, so none may be chosen over another.
-    for place in layout.repeats + [place for place in layout.incomplete if layout.covers(place)]:
+    if rivals := layout.repeats + [place for place in layout.incomplete if layout.covers(place)]:
         raise InputError(
-            f"{place.sources[0].file_name} lies at the same place as other DWI files, but is not of one station with "
-            "them: a repeat, another patient, another grid, or a station that has lost its position.",
+            f"{rivals[0].sources[0].file_name} lies at the same place as other DWI files, but is not of one station "
+            "with them: a repeat, another patient, another grid, or a station that has lost its position.",
             "Keep one exam in the folder, with each station at its true position and its b-values on one grid.",
         )
     stations, notices = load_stations(layout)

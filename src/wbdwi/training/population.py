@@ -34,11 +34,11 @@ def average_body(bodies: Sequence[Volume], progress: Progress, levels: Sequence[
         raise InputError("An average needs at least two bodies.", "Name more.")
     average = bodies[0]
     for round_number in range(_ROUNDS):
-        registrations = []
+        target, crest_mm, registrations = _channels(average), _iliac_crest_mm(average), []
         for number, body in enumerate(bodies):
             progress((round_number * len(bodies) + number) / (_ROUNDS * len(bodies)), "Registering bodies")
-            shift_mm = _iliac_crest_mm(body) - _iliac_crest_mm(average)
-            registrations.append(register(_channels(average), _channels(body), shift_mm=shift_mm, levels=levels))
+            shift_mm = _iliac_crest_mm(body) - crest_mm
+            registrations.append(register(target, _channels(body), shift_mm=shift_mm, levels=levels))
         at_mm = _mean_shape_positions(average.grid, bodies, registrations)
         average = _vote(average.grid, bodies, [each.to_moving(at_mm) for each in registrations])
     return average

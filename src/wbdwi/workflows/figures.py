@@ -87,7 +87,7 @@ def _key_slices(
         lesion_outline = {name: outline for name, outline in outlines.items() if name == "lesions"}
         slices.append(
             KeySlice(
-                s_mm=float(grey.grid.to_patient((index, *((np.array(content.shape) - 1) / 2)))[2]),
+                s_mm=grey.grid.slice_height_mm(index),
                 lesion_numbers=(np.flatnonzero(lesion_slices == index) + 1).tolist(),
                 high_b=outlined_picture(_LIFT_DARK_TISSUE[grey.array[index][box]], spacing, outlines),
                 adc=outlined_picture(adc_grey, spacing, lesion_outline),

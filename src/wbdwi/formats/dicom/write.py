@@ -9,6 +9,7 @@ from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
 from wbdwi.core.volume import Volume
+from wbdwi.formats.dicom.vendors import SIEMENS_B_VALUE
 
 SIMULATOR_MODEL_NAME = "wbdwi simulator"
 _DIXON_TYPES = {"water": "WATER", "fat": "FAT", "in": "IN_PHASE", "opp": "OPP_PHASE"}
@@ -78,7 +79,8 @@ class StudyWriter:
 
     def _write_diffusion(self, series: Dataset, volume: Volume, b_value: float, sequence: str) -> None:
         series.SequenceName = sequence
-        series.private_block(0x0019, "SIEMENS MR HEADER", create=True).add_new(0x0C, "IS", round(b_value))
+        group, creator, offset = SIEMENS_B_VALUE
+        series.private_block(group, creator, create=True).add_new(offset, "IS", round(b_value))
         self._write_slices(series, volume)
 
     def _write_slices(self, series: Dataset, volume: Volume) -> None:
