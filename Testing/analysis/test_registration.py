@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from wbdwi.analysis.registration import Level, positions, register
+from wbdwi.analysis.pyramid import Level
+from wbdwi.analysis.registration.fitting import Pyramid, Stage, deform, fit_affine, shifted
+from wbdwi.analysis.registration.transform import positions
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 
@@ -26,7 +28,9 @@ def fixed():
 @pytest.fixture(scope="module")
 def registration(fixed):
     moving = balls(bent(CENTRES_MM), Grid.centred((44, 52, 66), (5, 3, 3), (0, 0, 205)))
-    return register([fixed], [moving], shift_mm=(0, 0, 200), levels=(Level(10, 30, 40), Level(5, 20, 30)))
+    pair = Pyramid({"balls": fixed}), Pyramid({"balls": moving})
+    stages = [Stage(level, 0.05, {"balls": 1}) for level in (Level(10, 30, 8), Level(5, 20, 6))]
+    return deform(*pair, fit_affine(*pair, shifted(fixed.grid, np.array([0, 0, 200])), stages[0]), stages)
 
 
 def as_points(points_mm):
@@ -41,4 +45,4 @@ def test_known_deformation_is_recovered(registration):
 def test_mapping_is_invertible_and_does_not_fold(registration, fixed):
     there_and_back = registration.to_fixed(registration.to_moving(as_points(CENTRES_MM)))
     assert (there_and_back - as_points(CENTRES_MM)).norm(dim=-1).max() < 1
-    assert registration.folded_share(fixed.grid) == 0
+    assert registration.volume_ratio(fixed.grid).array.min() > 0

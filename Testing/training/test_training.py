@@ -9,7 +9,7 @@ import torch
 import wbdwi
 from support.anatomy import write_label_map
 from support.exams import station, write_images
-from wbdwi.analysis.registration import Level
+from wbdwi.analysis.pyramid import Level
 from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.progress import silent
 from wbdwi.models.card import Architecture, read_card

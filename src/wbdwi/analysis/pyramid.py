@@ -17,12 +17,11 @@ class Level:
     steps: int
 
 
-def coarsened(channels: Sequence[Volume], voxel_mm: float) -> tuple[Grid, np.ndarray]:
+def coarsened(channels: Sequence[Volume], voxel_mm: float, blur_voxels: float = 0.6) -> tuple[Grid, np.ndarray]:
     fine = common_grid(*channels)
     grid = fine.with_spacing(voxel_mm)
-    averages = list(map(_averages, grid.shape, fine.shape))
-    pooled = np.stack([along_axes(averages, each.array.astype(np.float32, copy=False)) for each in channels])
-    return grid, ndimage.gaussian_filter(pooled, (0, 0.6, 0.6, 0.6))
+    averages = [ndimage.gaussian_filter(each, (blur_voxels, 0)) for each in map(_averages, grid.shape, fine.shape)]
+    return grid, np.stack([along_axes(averages, each.array.astype(np.float32, copy=False)) for each in channels])
 
 
 def along_axes(matrices: Sequence[np.ndarray], array: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from wbdwi.analysis.registration import LEVELS, Level, Registration, is_inside, positions, register, sample
+from wbdwi.analysis.pyramid import Level
+from wbdwi.analysis.registration.fitting import Pyramid, Stage, deform, fit_affine, shifted
+from wbdwi.analysis.registration.transform import Transform, is_inside, positions, sample
 from wbdwi.core.errors import InputError
 from wbdwi.core.geometry import Grid
 from wbdwi.core.progress import Progress
@@ -22,13 +24,15 @@ _CHANNELS = (  # tissues that share a channel lie far apart
     (Tissue.LIVER, Tissue.CSF),
     (Tissue.KIDNEY, Tissue.HEART),
 )
+_LEVELS = (Level(16, 48, 10), Level(9, 24, 10), Level(5, 16, 6))
+_STIFFNESS = 0.06
 _ROUNDS = 2
 _FEWEST_BODIES = 2  # at every height, or the average would be one person there
 _THIN_TISSUE_VOTE = 1.5  # ribs and discs never line up exactly, and a plain majority would erase them
 _SHAPE_KNOT_MM = 16.0
 
 
-def average_body(bodies: Sequence[Volume], progress: Progress, levels: Sequence[Level] = LEVELS) -> Volume:
+def average_body(bodies: Sequence[Volume], progress: Progress, levels: Sequence[Level] = _LEVELS) -> Volume:
     """`bodies` hold `Tissue` values and include the iliac crests. The first gives the grid, and only a first guess."""
     if len(bodies) < _FEWEST_BODIES:
         raise InputError("An average needs at least two bodies.", "Name more.")
@@ -37,15 +41,16 @@ def average_body(bodies: Sequence[Volume], progress: Progress, levels: Sequence[
         target, crest_mm, registrations = _channels(average), _iliac_crest_mm(average), []
         for number, body in enumerate(bodies):
             progress((round_number * len(bodies) + number) / (_ROUNDS * len(bodies)), "Registering bodies")
-            shift_mm = _iliac_crest_mm(body) - crest_mm
-            registrations.append(register(target, _channels(body), shift_mm=shift_mm, levels=levels))
+            moving, start = _channels(body), shifted(target.grid, _iliac_crest_mm(body) - crest_mm)
+            stages = [Stage(level, _STIFFNESS, dict.fromkeys(moving.channels, 1.0)) for level in levels]
+            registrations.append(deform(target, moving, fit_affine(target, moving, start, stages[0]), stages))
         at_mm = _mean_shape_positions(average.grid, bodies, registrations)
         average = _vote(average.grid, bodies, [each.to_moving(at_mm) for each in registrations])
     return average
 
 
-def _channels(body: Volume) -> list[Volume]:
-    return [body.with_array(np.isin(body.array, tissues)) for tissues in _CHANNELS]
+def _channels(body: Volume) -> Pyramid:
+    return Pyramid({tissues[0].name: body.with_array(np.isin(body.array, tissues)) for tissues in _CHANNELS})
 
 
 def _iliac_crest_mm(body: Volume) -> np.ndarray:
@@ -56,7 +61,7 @@ def _iliac_crest_mm(body: Volume) -> np.ndarray:
     return body.grid.to_patient((top, *pelvis[np.abs(pelvis[:, 0] - top) < 25, 1:].mean(axis=0)))
 
 
-def _mean_shape_positions(grid: Grid, bodies: Sequence[Volume], registrations: Sequence[Registration]) -> torch.Tensor:
+def _mean_shape_positions(grid: Grid, bodies: Sequence[Volume], registrations: Sequence[Transform]) -> torch.Tensor:
     """For each voxel of the mean shape, where that anatomy lies in the present average."""
     knots = grid.with_spacing(_SHAPE_KNOT_MM)
     start = positions(knots)

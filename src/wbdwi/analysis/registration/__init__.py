@@ -1,0 +1,1 @@
+"""The one deformable registration, on torch."""
