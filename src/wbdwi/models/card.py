@@ -16,6 +16,7 @@ FORMAT = 2
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
 BUNDLED_SKELETON_MODEL = Path(__file__).parent / "bundled" / "skeleton"
+BUNDLED_MARROW_MODEL = Path(__file__).parent / "bundled" / "marrow"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Architecture:
     dropout: float = 0.0
     spacing_mm: tuple[float, ...] = (5.0, 2.5, 2.5)  # head to foot, front to back, left to right
     head_channels: int = 0  # 0 for no head, as in format 1
+    # Checkpoints are named for the repr, which these therefore stay out of.
+    kind: str = field(default="skeleton", repr=False)  # what the model finds, and so which network it is
+    inputs: tuple[str, ...] = field(default=INPUTS, repr=False)
+    uncertainty: str = field(default="none", repr=False)  # or "entropy" or "paper": see `uncertainty.py`
 
     @property
     def size_multiple(self) -> int:
@@ -44,12 +49,15 @@ class ModelCard:
 
 
 def write_card(card: ModelCard, folder: Path) -> None:
-    text = json.dumps({"format": FORMAT, "inputs": INPUTS, **asdict(card)}, indent=2, ensure_ascii=False)
+    fields = asdict(card)
+    fields = {"format": FORMAT, "inputs": fields["architecture"].pop("inputs"), **fields}
+    text = json.dumps(fields, indent=2, ensure_ascii=False)
     with replacing(folder / CARD_FILE) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
 
-def read_card(folder: Path) -> ModelCard:
+def read_card(folder: Path, kind: str | None = "skeleton") -> ModelCard:
+    """The card of a model of that kind, or of any kind for None."""
     remedy = "Give a folder that `wbdwi train` wrote, or leave the model out to use the bundled one."
     try:
         fields = json.loads((folder / CARD_FILE).read_bytes())
@@ -64,6 +72,9 @@ def read_card(folder: Path) -> ModelCard:
                 shape["dropout"],
                 tuple(shape["spacing_mm"]),
                 shape.get("head_channels", 0),
+                shape.get("kind", "skeleton"),
+                tuple(fields["inputs"]),
+                shape.get("uncertainty", "none"),
             ),
             trained_on=fields["trained_on"],
             bodies=tuple(fields["bodies"]),
@@ -72,10 +83,12 @@ def read_card(folder: Path) -> ModelCard:
             scores=fields["scores"],
             exams=tuple(fields.get("exams", ())),
         )
-        segments_skeleton = tuple(fields["inputs"]) == INPUTS and "skeleton" in card.architecture.outputs
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The model folder has no valid {CARD_FILE}.", remedy) from error
-    if not segments_skeleton:
+    found = card.architecture
+    if kind not in (None, found.kind):
+        raise InputError(f"This is a {found.kind} model, and a {kind} model is needed.", remedy)
+    if found.kind == "skeleton" and not (found.inputs == INPUTS and "skeleton" in found.outputs):
         raise InputError("The model does not find the skeleton from ADC and S0.", remedy)
     if not (folder / WEIGHTS_FILE).is_file():
         raise InputError(f"The model folder has no {WEIGHTS_FILE}.", remedy)

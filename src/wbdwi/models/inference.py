@@ -4,16 +4,13 @@ import logging
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch.nn.functional import pad
 
-from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume, common_grid
-from wbdwi.models.card import WEIGHTS_FILE, Architecture, read_card
+from wbdwi.models.card import Architecture, read_card
 from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
 from wbdwi.models.inputs import network_inputs, soft_tissue_s0
-from wbdwi.models.network import Network
+from wbdwi.models.network import Network, load_weights
 from wbdwi.models.prediction import Prediction, resized
 
 WHOLE_VOLUME_VOXELS = 16_000_000  # about 1 GB in fp32; a body from vertex to knees has 8 million
@@ -30,12 +27,7 @@ class Segmenter:
         self.architecture = self.card.architecture
         with torch.device("meta"):  # spares the time of drawing initial weights
             self.network = Network(self.architecture).eval()
-        try:
-            weights = load_file(folder / WEIGHTS_FILE)
-            weights = {name: value.float() if value.is_floating_point() else value for name, value in weights.items()}
-            self.network.load_state_dict(weights, assign=True)
-        except (SafetensorError, RuntimeError) as error:
-            raise InputError("The model's weights are damaged, or not those of its card.", "Copy it again.") from error
+        load_weights(self.network, folder)
 
     def predict(self, adc_um2_s: Volume, s0: Volume, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
         grid = common_grid(adc_um2_s, s0)

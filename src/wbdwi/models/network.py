@@ -4,10 +4,12 @@ from pathlib import Path
 
 import torch
 from monai.networks.nets import UNet
-from safetensors.torch import save_file
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 from torch.nn import Conv3d, ReLU, Sequential
 
 from wbdwi.core.atomic import replacing
+from wbdwi.core.errors import InputError
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import bounding_box
 from wbdwi.models.card import WEIGHTS_FILE, Architecture, ModelCard, write_card
@@ -24,7 +26,7 @@ class Network(UNet):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(
             spatial_dims=3,
-            in_channels=len(INPUTS),
+            in_channels=len(architecture.inputs),
             out_channels=len(architecture.outputs),
             channels=architecture.channels,
             strides=(2,) * (len(architecture.channels) - 1),
@@ -76,6 +78,15 @@ class Network(UNet):
                 changes.append((target, change.narrow(2, start - slab.start, target.shape[2])))
         for target, change in changes:
             target.add_(change)
+
+
+def load_weights(network: torch.nn.Module, folder: Path) -> None:
+    try:
+        weights = load_file(folder / WEIGHTS_FILE)
+        weights = {name: value.float() if value.is_floating_point() else value for name, value in weights.items()}
+        network.load_state_dict(weights, assign=True)
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError("The model's weights are damaged, or not those of its card.", "Copy it again.") from error
 
 
 def save_model(network: torch.nn.Module, card: ModelCard, folder: Path) -> None:

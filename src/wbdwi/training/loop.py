@@ -1,8 +1,10 @@
 """The training loop, resumable from its checkpoint."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,17 +12,31 @@ from torch.nn.functional import pad
 
 from wbdwi.core.atomic import replacing
 from wbdwi.core.progress import Progress
+from wbdwi.models.card import Architecture
 from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
 from wbdwi.models.network import Network
 from wbdwi.training.loss import loss_of
 from wbdwi.training.recipes import Recipe
 
 DrawBatch = Callable[[Sequence[int], np.random.Generator], tuple[torch.Tensor, torch.Tensor]]
-"""For (patches, slices, rows, columns): inputs, and soft targets followed by the region numbers."""
+"""For one of a recipe's batch shapes: inputs, and soft targets followed by the region numbers."""
 
 _CHECKPOINT_STEPS = 250
 _WARM_UP_STEPS = 100
 _POOL_BATCHES = 40
+_ADAM = partial(torch.optim.Adam, fused=True)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """What differs between kinds of model. The defaults are the skeleton's."""
+
+    network: Callable[[Architecture], torch.nn.Module] = Network
+    loss: Callable[[Any, torch.Tensor, Recipe], torch.Tensor] = loss_of  # of the network's output and the targets
+    optimiser: Callable[[Iterable[torch.nn.Parameter]], torch.optim.Optimizer] = _ADAM
+
+
+SKELETON_LEARNER = Learner()
 
 
 def train_network(
@@ -31,15 +47,17 @@ def train_network(
     checkpoint: Path,
     progress: Progress,
     start: torch.nn.Module | None = None,
+    learner: Learner = SKELETON_LEARNER,
 ) -> tuple[torch.nn.Module, int]:
     """The network, and how many steps it has had: more than `steps` if its checkpoint was further on."""
     device = best_device()
     torch.manual_seed(seed)
-    network = Network(recipe.architecture).to(device).to(memory_format=memory_format(device))
+    layout = memory_format(device, spatial_dims=len(recipe.batch_shapes[0]) - 1)
+    network = learner.network(recipe.architecture).to(device).to(memory_format=layout)  # type: ignore[call-overload]
     repair_thin_convolutions(network)
     if start is not None:
         network.load_state_dict(start.state_dict())
-    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    optimiser = learner.optimiser(network.parameters())
     done = 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
@@ -52,10 +70,10 @@ def train_network(
     for step in range(done, steps):
         _set_mode(network, recipe, step)
         optimiser.param_groups[0]["lr"] = _learning_rate(recipe, step, steps)
-        inputs, targets = (each.to(device, memory_format=memory_format(device)) for each in next(batches))
+        inputs, targets = (each.to(device, memory_format=layout) for each in next(batches))
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
             logits = network(inputs)
-        loss = loss_of(logits, targets, recipe)
+        loss = learner.loss(logits, targets, recipe)
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
@@ -106,4 +124,6 @@ def _batches(draw: DrawBatch, recipe: Recipe, rng: np.random.Generator) -> Itera
         yield pool[-1]
         if len(pool) > _POOL_BATCHES:
             # Simulating a batch costs as much as learning from it, so each comes again later, mirrored.
-            yield [each.flip(-1) for each in pool[0]]
+            for turn in range(recipe.reuses):
+                again = pool[turn * _POOL_BATCHES // recipe.reuses]
+                yield again if turn == 0 and recipe.reuses > 1 else [each.flip(-1) for each in again]

@@ -22,7 +22,7 @@ def loss_of(logits: torch.Tensor, targets: torch.Tensor, recipe: Recipe) -> torc
     for name, found, truth in zip(names, structures.T.contiguous().float(), targets.T.contiguous(), strict=False):
         loss = loss + _ENTROPY_WEIGHTS.get(name, _CONTEXT_WEIGHT) * binary_cross_entropy_with_logits(found, truth)
         if name in _DICE_SHARES:
-            dice = _dice(found.sigmoid(), truth, _DICE_SMOOTHING_VOXELS[name])
+            dice = soft_dice(found.sigmoid(), truth, _DICE_SMOOTHING_VOXELS[name])
             loss = loss + recipe.dice_weight * _DICE_SHARES[name] * (1 - dice)
     in_marrow = targets[:, -1].nonzero()[:, 0]
     if regions.shape[1] and len(in_marrow):  # the regions compete with each other, and only there
@@ -30,6 +30,6 @@ def loss_of(logits: torch.Tensor, targets: torch.Tensor, recipe: Recipe) -> torc
     return loss
 
 
-def _dice(found: torch.Tensor, truth: torch.Tensor, smoothing: float) -> torch.Tensor:
+def soft_dice(found: torch.Tensor, truth: torch.Tensor, smoothing: float) -> torch.Tensor:
     # With squares below the line, the loss is least where soft targets are matched exactly.
     return (2 * (found * truth).sum() + smoothing) / (found.square().sum() + truth.square().sum() + smoothing)

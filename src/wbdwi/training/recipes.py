@@ -9,11 +9,12 @@ from wbdwi.models.card import Architecture
 @dataclass(frozen=True)
 class Recipe:
     architecture: Architecture
-    batch_shapes: tuple[tuple[int, int, int, int], ...]  # patches, slices, rows, columns; one is drawn for each batch
+    batch_shapes: tuple[tuple[int, ...], ...]  # patches, (slices,) rows, columns; one is drawn for each batch
     learning_rate: float
     decay_share: float  # the last share of the steps, over which the rate falls to 0
     dice_weight: float
     batch_statistics_steps: int | None  # after these, batch norm uses its running statistics, as it will in use
+    reuses: int = 1  # how often each batch comes again
 
 
 DEFAULT_STEPS = 40_000

@@ -25,7 +25,7 @@ class Body:
     def height_mm(self) -> np.ndarray:
         """Distance above the outline; negative inside the body."""
         inside = self.tissues.array != Tissue.AIR
-        height = _distance_mm(inside) - _distance_mm(~inside)
+        height = distance_mm(inside) - distance_mm(~inside)
         head = (self.tissues.array == Tissue.SKULL).any(axis=(1, 2))
         height[head] *= np.where(height[head] > 0, 4, 1)  # heads gain little fat
         return np.clip(height, -127, 127).astype(np.int8)
@@ -79,7 +79,7 @@ def _on_body_grid(tissues: Volume) -> Volume:
     return Volume(tissues.resampled(grid).array.copy(), grid)
 
 
-def _distance_mm(mask: np.ndarray) -> np.ndarray:
+def distance_mm(mask: np.ndarray) -> np.ndarray:
     """Distance to the mask, measured at half resolution, which is eight times faster and exact enough."""
     coarse = mask[::2, ::2, ::2]
     if not coarse.any():
@@ -95,22 +95,22 @@ def fill_slices(mask: np.ndarray) -> np.ndarray:
 
 def _add_outline(array: np.ndarray) -> None:
     labelled = array != Tissue.AIR
-    to_bone = _distance_mm(np.isin(array, (*MARROW, Tissue.CARTILAGE)))
+    to_bone = distance_mm(np.isin(array, (*MARROW, Tissue.CARTILAGE)))
     has_all_muscles = (array == Tissue.MUSCLE).sum() > 2.5 * np.isin(array, MARROW).sum() and (
         array == Tissue.DISC
     ).any()
-    limbs = np.zeros_like(labelled) if has_all_muscles else _distance_mm(array == Tissue.LIMB) < 42
+    limbs = np.zeros_like(labelled) if has_all_muscles else distance_mm(array == Tissue.LIMB) < 42
     closing_mm = 14 if has_all_muscles else 45
-    core = _distance_mm(~fill_slices(_distance_mm(labelled | limbs) < closing_mm)) > closing_mm
+    core = distance_mm(~fill_slices(distance_mm(labelled | limbs) < closing_mm)) > closing_mm
     core = fill_slices(core | labelled | limbs)
-    to_core = _distance_mm(core)
-    to_organ = _distance_mm(labelled & ~np.isin(array, (*MARROW, Tissue.MUSCLE, Tissue.CARTILAGE, Tissue.CSF)))
+    to_core = distance_mm(core)
+    to_organ = distance_mm(labelled & ~np.isin(array, (*MARROW, Tissue.MUSCLE, Tissue.CARTILAGE, Tissue.CSF)))
     wall_mm = 0 if has_all_muscles else 7
     array[~labelled & (to_core <= wall_mm + 5)] = Tissue.FAT
     if not has_all_muscles:
         array[~labelled & core & ((to_bone < to_organ) | limbs)] = Tissue.UNLABELLED
-        wall = ~labelled & (to_core <= wall_mm) & (_distance_mm(~core) < 5)
-        array[wall & (_distance_mm(array == Tissue.MUSCLE) > 10)] = Tissue.MUSCLE
+        wall = ~labelled & (to_core <= wall_mm) & (distance_mm(~core) < 5)
+        array[wall & (distance_mm(array == Tissue.MUSCLE) > 10)] = Tissue.MUSCLE
 
 
 def _keep_patient_only(array: np.ndarray) -> None:
@@ -130,7 +130,7 @@ def _add_discs(array: np.ndarray) -> None:
 def _add_joints_and_cortex(array: np.ndarray) -> None:
     limb, pelvis, soft = array == Tissue.LIMB, array == Tissue.PELVIS, np.isin(array, _SOFT)
     sockets = pelvis | (array == Tissue.THORAX)
-    capsule = ndimage.binary_dilation(limb) & (_distance_mm(sockets) < 14) & (soft | sockets)
+    capsule = ndimage.binary_dilation(limb) & (distance_mm(sockets) < 14) & (soft | sockets)
     symphysis_and_sacroiliac = ndimage.binary_closing(pelvis | np.isin(array, VERTEBRAE), np.ones((1, 1, 5), bool))
     symphysis_and_sacroiliac &= soft & ndimage.binary_dilation(pelvis, np.ones((1, 1, 5), bool))
     array[capsule | symphysis_and_sacroiliac] = Tissue.JOINT

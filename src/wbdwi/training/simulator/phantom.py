@@ -40,7 +40,7 @@ class Phantom:
     def regions(self) -> torch.Tensor:
         """Numbered as in a region map; 0 outside marrow, and where the region is unknown."""
         numbers = torch.tensor([BY_REGION.index(each) + 1 if each in BY_REGION else 0 for each in Tissue])
-        return _lookup(numbers, self.tissue[::SUBSLICES])
+        return lookup(numbers, self.tissue[::SUBSLICES])
 
     def _inside(self, structure: str) -> torch.Tensor:
         return self.lesion if structure == "lesions" else _is_any(self.tissue, STRUCTURES[structure])
@@ -53,13 +53,11 @@ def merge_subslices(values: torch.Tensor) -> torch.Tensor:
 def sample_phantom(subject: Subject, grid: Grid) -> Phantom:
     fine_grid = grid.with_spacing(grid.spacing_mm / (SUBSLICES, 1, 1))
     index = sample_smooth(subject.to_body_index, fine_grid).round_().int()
-    z, y, x = (index[axis].add(int(subject.texture_offset[axis])) & (TEXTURE_SIDE - 1) for axis in range(3))
-    place = (z * TEXTURE_SIDE + y) * TEXTURE_SIDE + x
-    mottle, shapes = (_lookup(cube, place) for cube in textures())
-    tissue, depth_mm = _tissues(subject, index, shapes)
+    mottle, shapes = textures_at(subject, index)
+    tissue, depth_mm = tissues_at(subject, index, shapes)
 
     s0, adc, mottle_sd, fat_fraction, t1_weighted = (
-        _lookup(column, tissue) for column in torch.from_numpy(subject.signals.T.copy())
+        lookup(column, tissue) for column in torch.from_numpy(subject.signals.T.copy())
     )
     lesion = torch.zeros_like(tissue, dtype=torch.bool)
     if subject.lesions:
@@ -79,21 +77,29 @@ def sample_phantom(subject: Subject, grid: Grid) -> Phantom:
     return Phantom(grid, tissue, lesion, s0, adc, fat_fraction, t1_weighted, depth_mm)
 
 
-def _lookup(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+def textures_at(subject: Subject, index: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Fine mottle and coarse shapes, at indices of the body."""
+    z, y, x = (index[axis].add(int(subject.texture_offset[axis])) & (TEXTURE_SIDE - 1) for axis in range(3))
+    place = (z * TEXTURE_SIDE + y) * TEXTURE_SIDE + x
+    mottle, shapes = textures()
+    return lookup(mottle, place), lookup(shapes, place)
+
+
+def lookup(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     return table.index_select(0, index.ravel()).view(index.shape)
 
 
 def _is_any(tissue: torch.Tensor, wanted: tuple[Tissue, ...]) -> torch.Tensor:
-    return _lookup(torch.tensor([each in wanted for each in Tissue]), tissue)
+    return lookup(torch.tensor([each in wanted for each in Tissue]), tissue)
 
 
-def _tissues(subject: Subject, index: torch.Tensor, shapes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def tissues_at(subject: Subject, index: torch.Tensor, shapes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     body = subject.body
     slices, rows, columns = body.tissues.grid.shape
     z, y, x = (index[axis].clamp(0, length - 1) for axis, length in enumerate((slices, rows, columns)))
     place = (z * rows + y) * columns + x
-    tissue = _lookup(torch.from_numpy(body.tissues.array).ravel(), place).int()
-    depth_mm = subject.added_fat_mm - _lookup(torch.from_numpy(body.height_mm).ravel(), place).float()
+    tissue = lookup(torch.from_numpy(body.tissues.array).ravel(), place).int()
+    depth_mm = subject.added_fat_mm - lookup(torch.from_numpy(body.height_mm).ravel(), place).float()
 
     unlabelled = tissue == Tissue.UNLABELLED
     tissue.masked_fill_(unlabelled, Tissue.MUSCLE)
