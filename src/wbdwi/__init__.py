@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from wbdwi.training.simulator.protocol import Protocol
     from wbdwi.workflows.analyze import analyze
     from wbdwi.workflows.assess import assess
+    from wbdwi.workflows.audit import audit
     from wbdwi.workflows.average_body import average_body
     from wbdwi.workflows.batch import batch
     from wbdwi.workflows.compare import compare
     from wbdwi.workflows.demo import demo
     from wbdwi.workflows.doctor import doctor
     from wbdwi.workflows.evaluate import evaluate
+    from wbdwi.workflows.experiment import experiment
     from wbdwi.workflows.export import export
     from wbdwi.workflows.inspect import inspect
     from wbdwi.workflows.maps import maps
+    from wbdwi.workflows.marrow import marrow
     from wbdwi.workflows.results import Results
     from wbdwi.workflows.simulate import simulate
     from wbdwi.workflows.stats import stats
@@ -33,20 +36,23 @@ __all__ = [
     "WbdwiError",
     "analyze",
     "assess",
+    "audit",
     "average_body",
     "batch",
     "compare",
     "demo",
     "doctor",
     "evaluate",
+    "experiment",
     "export",
     "inspect",
     "maps",
+    "marrow",
     "simulate",
     "stats",
     "train",
 ]
-EXAM_JOBS = ("analyze", "maps")
+EXAM_JOBS = ("analyze", "maps", "marrow")
 """Those that turn an exam into a case, which a batch can run."""
 _CLASS_MODULES = {"Protocol": "training.simulator.protocol", "Results": "workflows.results"}
 

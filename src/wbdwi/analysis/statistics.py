@@ -30,6 +30,7 @@ class LesionRow:
     depth_mm: float
     height_mm: float
     region: str | None = None  # that holds most of it
+    fat_fraction_median: float | None = None  # from 0 to 1
 
 
 def volume_ml(mask: Volume) -> float:
@@ -68,7 +69,9 @@ def adc_band_numbers(values_um2_s: np.ndarray) -> np.ndarray:
     return np.searchsorted([high or np.inf for _, high in ADC_BANDS_UM2_S.values()], values_um2_s)
 
 
-def lesion_rows(adc_um2_s: Volume, lesions: Sequence[Voxels], regions: Volume | None = None) -> list[LesionRow]:
+def lesion_rows(
+    adc_um2_s: Volume, lesions: Sequence[Voxels], regions: Volume | None = None, fat_fraction: Volume | None = None
+) -> list[LesionRow]:
     rows = []
     for number, lesion in enumerate(lesions, start=1):
         values = lesion.values(adc_um2_s).astype(np.float64)
@@ -86,6 +89,7 @@ def lesion_rows(adc_um2_s: Volume, lesions: Sequence[Voxels], regions: Volume | 
                 depth_mm=depth,
                 height_mm=height,
                 region=_main_region(lesion, regions) if regions else None,
+                fat_fraction_median=fat_fraction_of(fat_fraction, lesion),
             )
         )
     return rows
@@ -111,6 +115,13 @@ def region_statistics(adc_um2_s: Volume, regions: Volume, skeleton: Voxels, lesi
 def median_of(image: Volume, mask: Voxels) -> float | None:
     values = mask.values(image).astype(np.float64)
     return float(np.nanmedian(values)) if np.isfinite(values).any() else None
+
+
+def fat_fraction_of(fat_fraction: Volume | None, mask: Voxels) -> float | None:
+    """The median; None unless at least half of the mask has a fat fraction."""
+    values = mask.values(fat_fraction) if fat_fraction else np.empty(0)
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if known.size and 2 * known.size >= values.size else None
 
 
 def _main_region(lesion: Voxels, regions: Volume) -> str:

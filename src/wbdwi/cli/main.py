@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, options: dict[str, Any]) -> int:
-    as_json = options.pop("json", command == "evaluate")
+    as_json = options.pop("json", command in ("evaluate", "audit", "experiment"))
     with nullcontext(silent) if command == "doctor" else _progress_bar() as progress:  # tqdm may be what is missing
         outcome = call(command, options, progress)
     if as_json:
@@ -46,7 +46,7 @@ def _run(command: str, options: dict[str, Any]) -> int:
         print(summaries.cohort(outcome))
     elif command == "doctor":
         print(summaries.diagnosis(outcome))
-    elif command in ("demo", "maps", "analyze", "stats", "export"):
+    elif command in ("demo", "maps", "analyze", "marrow", "stats", "export"):
         for notice in outcome.warnings:
             print(f"Warning ({notice.code}): {notice.message}", file=sys.stderr)
         if command == "export" and "dicom" in options:

@@ -38,11 +38,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     inspect = command("inspect", "list an exam's stations, b-values and contrasts, and what is left out")
     _add_exam(inspect)
-    inspect.add_argument("--contrast", metavar="NAME", help="water, fat, in or opp, where a file's name does not say")
+    _add_contrast(inspect)
     inspect.add_argument("--json", action="store_true", help="print JSON")
 
     _add_maps(command("maps", "compose the stations and compute ADC, S0 and computed DWI"))
     _add_analysis(command("analyze", "the main job: maps, skeleton, lesions, statistics and report"))
+    _add_marrow(command("marrow", "marrow on Dixon images: mask, uncertainty, volume and fat fraction"))
+    _add_audit(command("audit", "list where labels disagree with what the model is confident of; prints JSON"))
     stats = command("stats", "recompute statistics and report from a case's current masks")
     stats.add_argument("case", type=Path, metavar="CASE")
     export = command("export", "put a case's numbers, report and masks in a folder to hand on")
@@ -59,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_simulation(command("simulate", "make an exam with known truth"))
     _add_training(command("train", "train a model on simulated exams, or fine-tune one on corrected cases"))
     _add_evaluation(command("evaluate", "score a model on simulated exams, probe points or cases; prints JSON"))
+    _add_experiment(command("experiment", "plain against uncertainty-aware U-Net on noisy labels; prints JSON"))
     average = command("average-body", "compute a population-average body for the simulator")
     _add_anatomy(average, required=True)
     average.add_argument("--bodies", nargs="+", required=True, metavar="NAME", help="the first sets the extent")
@@ -71,6 +74,14 @@ def _add_exam(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--study", type=int, metavar="N", help="which one, where the folder holds several")
     parser.add_argument("--acquisition", type=int, metavar="N", help="as `inspect` numbers them (default: 1)")
     parser.add_argument("--b-values", type=float, nargs="+", metavar="B", help="in s/mm2, for images that state none")
+
+
+def _add_contrast(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--contrast", metavar="NAME", help="water, fat, in or opp, where a file's name does not say")
+
+
+def _add_kind(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kind", choices=("skeleton", "marrow"), help="of model (default: skeleton)")
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
@@ -102,6 +113,28 @@ def _add_analysis(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     parser.add_argument("--lesion-threshold", type=float, metavar="X", help="b900 signal ÷ muscle's (default: 3)")
     parser.add_argument("--min-lesion-ml", type=float, metavar="ML", help="smallest lesion (default: 0.5)")
+
+
+def _add_marrow(parser: argparse.ArgumentParser) -> None:
+    _add_exam(parser)
+    _add_contrast(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="CASE", help="new, or the case of the exam's DWI")
+    _add_model(parser)
+
+
+def _add_audit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("case", type=Path, metavar="CASE")
+    parser.add_argument("labels", type=Path, metavar="LABELS", help="an image in which every non-zero voxel counts")
+    parser.add_argument("--mask", choices=("marrow", "skeleton"), help="what they label, if the case has both")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder, for a table and a label image")
+
+
+def _add_experiment(parser: argparse.ArgumentParser) -> None:
+    _add_anatomy(parser, required=True)
+    parser.add_argument("--bodies", nargs="+", metavar="NAME", help="default: all with a pelvis and a lumbar spine")
+    parser.add_argument("--folds", type=int, metavar="K", help="default: 5")
+    parser.add_argument("--steps", type=int, metavar="N", help="for each network (default: 2000)")
+    parser.add_argument("--seed", type=int, help="default: 0")
 
 
 def _add_visits(parser: argparse.ArgumentParser, *, many: bool) -> None:
@@ -166,6 +199,7 @@ def _add_cases(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_training(parser: argparse.ArgumentParser) -> None:
+    _add_kind(parser)
     _add_anatomy(parser, required=False)
     _add_cases(parser)
     _add_model(parser)
@@ -181,11 +215,13 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_evaluation(parser: argparse.ArgumentParser) -> None:
+    _add_kind(parser)
     _add_model(parser)
     _add_anatomy(parser, required=False)
     parser.add_argument("--bodies", nargs="+", metavar="NAME", help="bodies that the model has not seen")
     parser.add_argument("--exams-per-body", type=int, metavar="N", help="default: 8")
     parser.add_argument("--probes", nargs=2, action="append", metavar=("EXAM", "CSV"), help="may be repeated")
+    parser.add_argument("--scans", type=Path, nargs="+", metavar="FILE", help="for marrow: X_water, beside X_labels")
     _add_cases(parser)
     parser.add_argument("--against", type=Path, metavar="DIR", help="a second model, to compare by Wilcoxon's test")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate fine-tuning on the cases")

@@ -38,6 +38,12 @@ def results(found: Results) -> str:
         lines.append("TDV:        not measured")
     if found.adc_median_um2_s is not None:
         lines.append(f"Median ADC: {found.adc_median_um2_s:.0f} um2/s")
+    if found.marrow_ml is not None:
+        fraction = found.marrow_fat_fraction
+        fat = "" if fraction is None else f", median fat fraction {100 * fraction:.0f} %"
+        lines.append(f"Marrow:     {found.marrow_ml:.0f} ml{fat}")
+    elif "marrow" in found.content:
+        lines.append("Marrow:     not measured")
     kind = "Simulated exam. " if found.content["simulated"] else ""
     return "\n".join([*lines, f"Report:     {found.report}", f"{kind}For research use only."])
 

@@ -28,7 +28,8 @@ class Request:
     acquisition: int | None = None
     b_values: Sequence[float] | None = None  # for images that state none
     contrast: str | None = None  # of image files whose names do not say
-    listing: bool = False  # only to describe it: Dixon voxels are not loaded, and Dixon alone will do
+    listing: bool = False  # only to describe it: Dixon alone will do, and beside DWI its voxels are not loaded
+    for_marrow: bool = False  # Dixon is needed, and DWI only to recognise the exam's case
 
     def __post_init__(self) -> None:
         if self.b_values and not (all(0 <= b <= MAX_B_VALUE for b in self.b_values) and max(self.b_values) >= 10):
@@ -129,8 +130,13 @@ class Exam:
         return len(self.b_values) == 1 and self.stations[0].scanner_adc_um2_s is not None
 
     def fingerprint(self) -> str:
-        """The same for the same images, wherever their files lie and whatever they are called."""
+        """The same for the same images, wherever their files lie and whatever they are called. DWI, or else Dixon."""
         digest = hashlib.sha256()
+        for dixon in [] if self.stations else self.dixon:
+            digest.update(np.rint(dixon.grid.corners_mm() * 10).astype("<i8").tobytes())
+            for name in sorted(dixon.images):
+                digest.update(name.encode())
+                digest.update(np.ascontiguousarray(dixon.images[name].array, "<f4").data)
         for station in self.stations:
             digest.update(np.rint(station.grid.corners_mm() * 10).astype("<i8").tobytes())
             for b_value in self.b_values:

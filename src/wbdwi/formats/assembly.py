@@ -13,6 +13,10 @@ from wbdwi.formats.stacks import Layout, Place, Stack, by_setting, lay_out, merg
 
 _UM2_S_PER_UNIT = (1.0, 1e3, 1e6, 1e12)  # µm²/s, µm²/ms, mm²/s, m²/s
 _BODY_MEDIAN_UM2_S = (300, 3000)
+_DIXON_REMEDY = (
+    "Export the Dixon series, best water and fat. Name image files for their contrast (water, fat, in or opp), "
+    "or say which it is with --contrast."
+)
 
 
 @dataclass
@@ -26,16 +30,23 @@ class Inventory:
 
 
 def assemble(found: Inventory, request: Request) -> tuple[Exam, Acquisition | None]:
+    chosen, exam = None, Exam([], notices=[Notice("no-dwi", str(found.no_dwi))])
     if found.dwi:
-        acquisitions = find_acquisitions(found.dwi, found.adc)
-        chosen = choose(acquisitions, request.acquisition)
-        _require_supplied(chosen.b_values, request.b_values)
-        exam = _dwi_exam(chosen, acquisitions, request)
-    elif found.dixon and request.listing:
-        chosen, exam = None, Exam([], notices=[Notice("no-dwi", str(found.no_dwi))])
-    else:
+        try:
+            acquisitions = find_acquisitions(found.dwi, found.adc)
+            chosen = choose(acquisitions, request.acquisition)
+            _require_supplied(chosen.b_values, request.b_values)
+            exam = _dwi_exam(chosen, acquisitions, request)
+        except InputError as error:
+            if not request.for_marrow or request.acquisition or request.b_values:
+                raise
+            chosen, exam = None, Exam([], notices=[Notice("dwi-unusable", f"The DWI is not used. {error.cause}")])
+    elif not (request.for_marrow or (found.dixon and request.listing)):
         raise found.no_dwi
-    exam = _with_dixon(exam, found.dixon, chosen, request)
+    exam = _with_dixon(exam, found.dixon, None if request.for_marrow else chosen, request)
+    if request.for_marrow and not exam.dixon:
+        causes = [notice.message for notice in found.notices + exam.notices if notice.code == "dixon-unusable"]
+        raise InputError(causes[0] if causes else "The exam has no Dixon images.", _DIXON_REMEDY)
     # A DICOM series may hold both DWI that is used and a map that is not.
     shared = {stack.source.label for stack in found.dwi if not stack.source.file_name}
     used = {source.label for source in exam.used} - shared
@@ -142,12 +153,18 @@ def _with_dixon(exam: Exam, stacks: Sequence[Stack[str]], dwi: Acquisition | Non
         apart = [Notice.dixon_unusable("They are in another frame of reference than the DWI.")] * bool(stacks)
         return replace(exam, notices=exam.notices + apart)
     layout = max(map(_lay_out_dixon, groups.values()), key=_dixon_preference)
+    names = ["fat", "water"] if not dwi and {"water", "fat"} <= set(layout.contrasts) else layout.contrasts
     try:
-        loaded = [] if request.listing else layout.places
-        stations = [Station({name: place.load(name) for name in layout.contrasts}) for place in loaded]
+        loaded = [] if request.listing and dwi else layout.places  # Dixon alone is what the fingerprint is of
+        stations = [Station({name: place.load(name) for name in names}) for place in loaded]
     except InputError as error:
         return replace(exam, notices=[*exam.notices, Notice.dixon_unusable(error.cause)])
-    used = [stack.source for place in layout.places for stack in place.stacks if stack.contrast in layout.contrasts]
+    used = [
+        stack.source
+        for place in layout.places
+        for stack in place.stacks
+        if stack.contrast in (names if request.for_marrow else layout.contrasts)
+    ]
     return replace(exam, dixon=stations, used=exam.used + used)
 
 

@@ -40,9 +40,13 @@ class Case:
     def open(cls, folder: Path) -> Case:
         case = cls(folder)
         if not (folder / PROVENANCE).is_file():
-            raise InputError("The folder is not a case.", "Give a folder that `wbdwi analyze` or `wbdwi maps` wrote.")
+            raise InputError(
+                "The folder is not a case.", "Give a folder that `wbdwi analyze`, `maps` or `marrow` wrote."
+            )
         if not case.is_complete:
-            raise InputError("The last run on this case did not finish.", "Run `wbdwi analyze` on it again.")
+            raise InputError(
+                "The last run on this case did not finish.", "Run `wbdwi analyze` or `marrow` on it again."
+            )
         return case
 
     @property
@@ -76,8 +80,9 @@ class Case:
         return provenance
 
     def write_provenance(self, provenance: dict[str, Any]) -> None:
-        """Call it after the maps and masks are written, since it lists them."""
-        files = sorted(path.relative_to(self.folder).as_posix() for path in self.folder.glob("*/*.nrrd"))
+        """Call it after the maps and masks are written, since it lists them. Files that it lists already are kept."""
+        written = (path.relative_to(self.folder).as_posix() for path in self.folder.glob("*/*.nrrd"))
+        files = sorted({*written, *provenance.get("files", ())})
         self.write_json(PROVENANCE, {"format": FORMAT, **provenance, "files": files})
 
     def read_json(self, name: str) -> dict[str, Any]:
@@ -92,14 +97,14 @@ class Case:
         (self.folder / name).write_text(text + "\n", encoding="utf-8")
 
     def has_map(self, name: str) -> bool:
-        return self._map_path(name).is_file()
+        return self.map_path(name).is_file()
 
     def read_map(self, name: str) -> Volume:
-        return read_volume(self._map_path(name))
+        return read_volume(self.map_path(name))
 
     def write_map(self, name: str, volume: Volume, *, compress: bool = False) -> None:
-        self._map_path(name).parent.mkdir(exist_ok=True)
-        write_volume(volume, self._map_path(name), compress=compress)
+        self.map_path(name).parent.mkdir(exist_ok=True)
+        write_volume(volume, self.map_path(name), compress=compress)
 
     def read_automatic_mask(self, name: str, grid: Grid) -> Volume:
         return read_mask(self._automatic_path(name), grid)
@@ -115,8 +120,8 @@ class Case:
     def staged(self) -> Iterator[Case]:
         """A case to write into, whose files move into this one only if the block succeeds.
 
-        If it holds a provenance, it replaces everything that was computed. `results.json` is then taken away first
-        and put back last, so a case that has one is whole.
+        If it holds a provenance, computed files that it does not list are removed. `results.json` is then taken away
+        first and put back last, so a case that has one is whole.
         """
         is_new = not self.folder.exists()
         try:
@@ -141,7 +146,7 @@ class Case:
     def _take_from(self, staging: Path) -> None:
         if (staging / PROVENANCE).exists():
             (self.folder / RESULTS).unlink(missing_ok=True)
-            self._remove_computed_files()
+            self._remove_computed_files(kept=Case(staging).read_provenance()["files"])
             (staging / PROVENANCE).replace(self.folder / PROVENANCE)
             self.edits.folder.mkdir(exist_ok=True)
         for path in sorted(staging.rglob("*"), key=lambda path: path.name == RESULTS):
@@ -151,15 +156,15 @@ class Case:
             else:
                 path.replace(target)
 
-    def _remove_computed_files(self) -> None:
+    def _remove_computed_files(self, kept: list[str]) -> None:
         """Only those that the last run listed: a user's own files stay, wherever they were put."""
         listed = self.read_provenance()["files"] if (self.folder / PROVENANCE).exists() else []
         (self.folder / LESION_TABLE).unlink(missing_ok=True)
         for path in [*self.folder.glob("maps/*"), *self.folder.glob("auto/*")]:
-            if path.relative_to(self.folder).as_posix() in listed:
+            if path.relative_to(self.folder).as_posix() in set(listed) - set(kept):
                 path.unlink(missing_ok=True)
 
-    def _map_path(self, name: str) -> Path:
+    def map_path(self, name: str) -> Path:
         return self.folder / "maps" / f"{name}.nrrd"
 
     def _automatic_path(self, name: str) -> Path:

@@ -7,6 +7,7 @@ or saved just before a crash, is taken as it stands.
 import hashlib
 import json
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,7 +22,7 @@ from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.images import image_stem
-from wbdwi.formats.segmentations import MASK_NAMES, read_mask, write_mask
+from wbdwi.formats.segmentations import EDITABLE_MASKS, MASK_NAMES, read_mask, write_mask
 
 
 def mask_digest(mask: Volume | None) -> str | None:
@@ -32,17 +33,17 @@ def mask_digest(mask: Volume | None) -> str | None:
 class Edits:
     folder: Path
 
-    def read_masks(self, grid: Grid) -> dict[str, Volume]:
+    def read_masks(self, grid: Grid, names: Collection[str] = MASK_NAMES) -> dict[str, Volume]:
         """By name. Any image format and letter case will do; a mask that would be passed over is refused."""
         paths: dict[str, Path] = {}
         for name, path in self._mask_files():
-            if name not in MASK_NAMES or name in paths:
+            if name not in EDITABLE_MASKS or name in paths:
                 raise InputError(
                     f"It is not clear what edited/{path.name} corrects.",
-                    f"Keep one file each there, named {' or '.join(f'{each}.seg.nrrd' for each in MASK_NAMES)}.",
+                    f"Keep one file each there, named {' or '.join(f'{each}.seg.nrrd' for each in EDITABLE_MASKS)}.",
                 )
             paths[name] = path
-        return {name: read_mask(path, grid) for name, path in paths.items()}
+        return {name: read_mask(path, grid) for name, path in paths.items() if name in names}
 
     def read_corrections(self, masks: dict[str, Volume]) -> dict[str, Correction]:
         """For those of `masks` that have them."""
@@ -76,7 +77,7 @@ class Edits:
         """For each mask, something that changes when someone writes it."""
         return {
             name: [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in self._files_of(name)]
-            for name in MASK_NAMES
+            for name in EDITABLE_MASKS
         }
 
     def set_aside(self, name: str) -> None:

@@ -25,7 +25,7 @@ from wbdwi.formats.stacks import Setting, Stack, by_setting, lay_out, merge_near
 SIMULATION_NOTE = "simulation.json"
 _NAMING_REMEDY = (
     "Name a file for each b-value, such as b50.nii.gz and b900.nii.gz, or give a 4-D image a .bval or --b-values. "
-    "To inspect a Dixon image, say which it is with --contrast."
+    "For a Dixon image, use `wbdwi marrow` and say which it is with --contrast."
 )
 
 
@@ -51,7 +51,7 @@ def read_image_exam(files: Sequence[Path], request: Request, progress: Progress)
     try:
         found.dixon = _dixon_stacks(images, sources)
     except InputError as error:
-        if not found.dwi:
+        if not found.dwi or request.for_marrow:
             raise
         found.notices.append(Notice.dixon_unusable(error.cause))
     if not found.dwi:

@@ -13,8 +13,11 @@ from wbdwi.formats.images import read_volumes, write_volume
 _CODES = {
     "skeleton": "SCT^85756007^Tissue~SCT^272673000^Bone",
     "lesions": "SCT^49755003^Morphologically Altered Structure~SCT^108369006^Neoplasm",
+    "marrow": "SCT^85756007^Tissue~SCT^14016003^Bone marrow",
 }
-MASK_NAMES = tuple(_CODES)
+EDITABLE_MASKS = tuple(_CODES)
+MASK_NAMES = ("skeleton", "lesions")  # on the DWI's grid
+MARROW = "marrow"  # on the Dixon images'
 
 
 def terminology(name: str) -> str:

@@ -97,10 +97,15 @@ def summarise(exams: Sequence[Mapping[str, Any]]) -> Scores:
     return summary
 
 
-def compare_dice(ours: Sequence[Scores], theirs: Sequence[Scores], groups: Sequence[object]) -> Scores:
+def compare_dice(
+    ours: Sequence[Scores],
+    theirs: Sequence[Scores],
+    groups: Sequence[object],
+    names: Sequence[str] = ("skeleton_dice", "lesion_dice"),
+) -> Scores:
     """Two models on the same exams. Exams of one group, such as a patient, count as one pair in the Wilcoxon test."""
     comparison = {}
-    for name in ("skeleton_dice", "lesion_dice"):
+    for name in names:
         pairs: dict[object, list[tuple[float, float]]] = {}
         for first, second, group in zip(ours, theirs, groups, strict=True):
             if name in first and name in second:

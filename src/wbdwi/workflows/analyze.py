@@ -17,6 +17,7 @@ from wbdwi.formats.exam_reader import read_exam
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL, ModelCard, read_card, weights_digest
 from wbdwi.workflows.findings import find_disease
 from wbdwi.workflows.maps import DEFAULT_COMPUTED_B, Fit, MapSettings, compute_maps, write_maps
+from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
 
@@ -85,12 +86,13 @@ def analyze(
             "signal_reference": findings.signal_reference,
             "warnings": [asdict(notice) for notice in findings.notices],
         }
-        provenance = {"fingerprint": fingerprint, **computed.provenance, "analysis": record}
+        marrow = MarrowReview.read(case)
+        provenance = {"fingerprint": fingerprint, **computed.provenance, "analysis": record, **kept_marrow(marrow)}
         staging.write_provenance(provenance)
         for name, mask in findings.corrected.items():
             staging.edits.write(name, mask, corrections[name])
         all_maps = computed.volumes | findings.maps
-        review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections)
+        review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow)
         results = write_results(staging, review, case.folder, within(progress, 0.8, 1))
         if stamps != case.edits.stamps():
             raise InputError("The case's masks were edited while it was being analysed.", "Analyse it again.")

@@ -26,7 +26,7 @@ def assess(
     """Category 0 withdraws the region's. Returns all that the follow-up holds against this baseline, by region."""
     progress(0, "Reading the cases")
     case = Case.open(Path(follow_up))
-    first, second = Review.read(Case.open(Path(baseline))), Review.read(case)
+    first, second = (Review.read(each, with_marrow=False) for each in (Case.open(Path(baseline)), case))
     identity_notices([first.identity, second.identity], same_patient=same_patient)
     fingerprint = first.provenance["fingerprint"]
     kept = [each for each in read_assessments(case) if (each.baseline, each.region) != (fingerprint, region)]

@@ -58,7 +58,7 @@ class Task:
                     self.cohort.set_aside(self.name)
                 job_function(self.job)(exam, case.folder, **self.options)
         warnings = [asdict(notice) for notice in self._export(case)]
-        mip = thumbnail(Review.read(case))
+        mip = thumbnail(Review.read(case, needs_dwi=False))
         return Record(self.inputs, case_stamp(case), True, self.with_dicom, mip=mip, warnings=warnings)
 
     def record_of(self, failure: Failure) -> Record:
@@ -86,7 +86,10 @@ class Task:
     def _is_of_other_images(self, case: Case, exam: Path) -> bool:
         if not (case.folder / PROVENANCE).exists():
             return False
-        request = Request(self.options.get("study"), self.options.get("acquisition"), self.options.get("b_values"))
+        given: dict[str, Any] = {
+            name: self.options.get(name) for name in ("study", "acquisition", "b_values", "contrast")
+        }
+        request = Request(**given, for_marrow=self.job == "marrow")
         return read_exam(exam, request=request).fingerprint() != case.read_provenance()["fingerprint"]
 
     def _export(self, case: Case) -> list[Notice]:

@@ -39,7 +39,7 @@ class StoredVisit:
     def read(cls, title: str, folder: Path) -> StoredVisit:
         try:
             case = Case.open(folder)
-            return cls(title, case, Review.read(case, ("relative_signal", "stations")))
+            return cls(title, case, Review.read(case, ("relative_signal", "stations"), with_marrow=False))
         except InputError as error:
             raise InputError(f"{title}: {error.cause}", error.remedy) from error
 

@@ -47,13 +47,15 @@ def _run_model() -> str:
 
     from wbdwi.core.geometry import Grid
     from wbdwi.core.volume import Volume
-    from wbdwi.models.card import BUNDLED_SKELETON_MODEL, read_card
+    from wbdwi.models.card import BUNDLED_MARROW_MODEL, BUNDLED_SKELETON_MODEL, read_card
     from wbdwi.models.devices import best_device
     from wbdwi.models.inference import Segmenter
+    from wbdwi.models.marrow_inference import MarrowSegmenter
 
     grid = Grid.centred((16, 32, 32), (5, 3, 3))
     image = Volume(np.random.default_rng(0).uniform(500, 1500, grid.shape).astype(np.float32), grid)
     found = Segmenter(BUNDLED_SKELETON_MODEL).predict(image, image).probability("skeleton")
-    if not np.isfinite(found.array).all():
+    marrow = MarrowSegmenter(BUNDLED_MARROW_MODEL).predict({"water": image}).maps["probability"]
+    if not np.isfinite(found.array + marrow.array).all():
         raise ArithmeticError("the network's output is not finite")
     return f"{read_card(BUNDLED_SKELETON_MODEL).name} runs on {best_device().type}"

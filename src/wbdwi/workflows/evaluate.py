@@ -12,8 +12,9 @@ from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.exam_reader import read_exam
-from wbdwi.models.card import BUNDLED_SKELETON_MODEL, write_card
+from wbdwi.models.card import BUNDLED_MARROW_MODEL, BUNDLED_SKELETON_MODEL, read_card, write_card
 from wbdwi.models.inference import Segmenter
+from wbdwi.models.marrow_inference import MarrowSegmenter
 from wbdwi.models.network import save_model
 from wbdwi.training.probes import read_probes
 from wbdwi.training.recipes import FINE_TUNING_STEPS, fine_tuning
@@ -24,6 +25,7 @@ from wbdwi.training.simulator.label_maps import choose_label_maps, read_body
 from wbdwi.training.simulator.protocol import Disease, Marrow, Protocol
 from wbdwi.workflows.exam_scores import findings_in, score_simulation
 from wbdwi.workflows.labelled_cases import LabelledCase, find_labelled_cases, unseen_patients
+from wbdwi.workflows.marrow_scores import marrow_on_bodies, marrow_on_scans
 from wbdwi.workflows.site_training import learn_from_cases, score_cases, summarise_cases
 
 _LESIONS, _DIFFUSE_AREAS = 15, 2
@@ -33,12 +35,14 @@ _OTHER_DISEASE: tuple[Disease, ...] = ("diffuse", "atypical")
 
 def evaluate(
     *,
+    kind: str = "skeleton",
     model: str | PathLike[str] | None = None,
     against: str | PathLike[str] | None = None,
     anatomy: str | PathLike[str] | None = None,
     bodies: Sequence[str] = (),
     exams_per_body: int = 8,
     probes: Sequence[tuple[str | PathLike[str], str | PathLike[str]]] = (),
+    scans: Sequence[str | PathLike[str]] = (),
     cases: Sequence[str | PathLike[str]] = (),
     folds: int | None = None,
     steps: int = FINE_TUNING_STEPS,
@@ -49,35 +53,47 @@ def evaluate(
     """`bodies` are named under `anatomy`; `probes` pairs an exam with its table of points.
 
     With `folds`, `model` is fine-tuned on the other folds of the cases before each is scored, and compared with itself.
+    A marrow model is scored on bodies, and on `scans`: water images with labels beside them.
     """
-    if bool(anatomy) != bool(bodies) or not (bodies or probes or cases) or min(exams_per_body, steps) < 1:
+    if bool(anatomy) != bool(bodies) or not (bodies or probes or cases or scans) or min(exams_per_body, steps) < 1:
         raise InputError(
             "There is nothing to score.", "Give an anatomy folder and bodies in it, probe points or cases."
+        )
+    if kind not in ("skeleton", "marrow") or (bool(probes or cases or against) if kind == "marrow" else scans):
+        raise InputError(
+            f"A {kind} model cannot be scored this way.",
+            "Give scans for a marrow model; probes, cases or a second model for a skeleton model; bodies for either.",
         )
     if folds is not None and (not cases or against or update_card):
         raise InputError("Folds score models that are not kept.", "Give them with cases, and no other model or card.")
     if against and update_card:
         raise InputError("A card holds its own model's scores only.", "Compare the models in a run of its own.")
-    folder = Path(model or BUNDLED_SKELETON_MODEL)
-    models = [Segmenter(Path(each)) for each in (folder, against) if each]
+    folder = Path(model or (BUNDLED_MARROW_MODEL if kind == "marrow" else BUNDLED_SKELETON_MODEL))
+    cards = [read_card(Path(each), kind) for each in (folder, against) if each]
     paths = choose_label_maps(Path(anatomy), bodies) if anatomy else {}
-    if seen := set(paths) & {body for each in models for body in each.card.bodies}:
+    if seen := set(paths) & {body for card in cards for body in card.bodies}:
         raise InputError(f"The model was trained on {', '.join(sorted(seen))}.", "Score it on bodies it has not seen.")
     labelled = find_labelled_cases(cases) if cases else []
 
     scores = {}
-    half = 0.5 if paths and cases else float(bool(paths))
+    half = 0.5 if paths and (cases or scans) else float(bool(paths))
+    models = [Segmenter(Path(each)) for each in (folder, against) if each and kind == "skeleton"]
+    if scans:
+        scores["real"] = marrow_on_scans(list(map(Path, scans)), MarrowSegmenter(folder), within(progress, half, 1))
     if probes:
         scores["real"] = _on_probes(probes, models[0])
-    if paths:
+    if paths and kind == "marrow":
+        on_bodies = within(progress, 0, half)
+        scores["simulated"] = marrow_on_bodies(paths, MarrowSegmenter(folder), exams_per_body, seed, on_bodies)
+    elif paths:
         scores["simulated"] = _on_bodies(paths, models, exams_per_body, seed, within(progress, 0, half))
     if folds is not None:
         scores["cases"] = _cross_validate(labelled, models[0], folds, steps, seed, within(progress, half, 1))
     elif cases:
         scores["cases"] = _on_cases(labelled, models, within(progress, half, 1))
     if update_card:
-        summaries = {kind: {k: v for k, v in each.items() if k != "each_exam"} for kind, each in scores.items()}
-        write_card(replace(models[0].card, scores=models[0].card.scores | summaries), folder)
+        summaries = {name: {k: v for k, v in each.items() if k != "each_exam"} for name, each in scores.items()}
+        write_card(replace(cards[0], scores=cards[0].scores | summaries), folder)
     progress(1, "Done")
     return scores
 

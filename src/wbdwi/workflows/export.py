@@ -10,10 +10,12 @@ from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.case import LESION_TABLE, REPORT, RESULTS, Case
 from wbdwi.formats.images import write_volume
-from wbdwi.formats.segmentations import write_mask
+from wbdwi.formats.segmentations import MARROW, write_mask
 from wbdwi.formats.tables import write_table
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review, summary
+
+_MARROW_MAPS = [f"marrow_{name}" for name in ("probability", "uncertainty", "aleatoric", "epistemic", "fat_fraction")]
 
 
 def export(
@@ -35,7 +37,7 @@ def export(
         raise InputError("Only a DICOM export can be signed off.", "Give --dicom DIR too.")
     progress(0, "Reading the case")
     stored = Case.open(Path(case))
-    review = Review.read(stored)
+    review = Review.read(stored, needs_dwi=bool(dicom))
     if dicom:
         from wbdwi.workflows.dicom_export import DicomExport  # highdicom takes a second to load
 
@@ -47,6 +49,9 @@ def export(
         if folder:
             progress(0.5, "Writing masks")
             _write_files(folder, staging, review, results)
+            for name in _MARROW_MAPS if review.marrow else ():
+                if stored.has_map(name):
+                    shutil.copyfile(stored.map_path(name), folder / stored.map_path(name).name)
         if dicom_folder:
             dicom_export.write(dicom_folder, results.content, within(progress, 0.6, 1))
     return results
@@ -58,6 +63,7 @@ def _write_files(folder: Path, staging: Case, review: Review, results: Results) 
             shutil.copyfile(staging.folder / name, folder / name)
     row = summary(results.content)
     write_table(folder / "summary.csv", list(row), [row])
-    for name, mask in review.masks.items():
+    marrow = {MARROW: review.marrow.mask} if review.marrow and review.marrow.mask else {}
+    for name, mask in (review.masks | marrow).items():
         write_mask(mask, name, folder / f"{name}.seg.nrrd")
         write_volume(mask, folder / f"{name}.nii.gz", compress=True)

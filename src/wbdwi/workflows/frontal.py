@@ -5,6 +5,7 @@ import numpy as np
 from wbdwi.analysis.projection import grey_levels, white_level
 from wbdwi.core.volume import Volume
 from wbdwi.formats.report.pictures import outlined_picture
+from wbdwi.workflows.marrow_figures import marrow_from_the_front
 from wbdwi.workflows.review import Review, high_b_name
 
 
@@ -16,5 +17,7 @@ def frontal_mip(image: Volume, white: float, lesions: Volume | None) -> str:
 
 
 def thumbnail(review: Review) -> str:
+    if review.marrow and not review.maps:
+        return marrow_from_the_front(review.marrow)
     high_b = review.maps[high_b_name(review.provenance)]
     return frontal_mip(high_b, white_level(high_b.array), review.masks.get("lesions"))

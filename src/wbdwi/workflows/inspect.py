@@ -27,7 +27,7 @@ def inspect(
     notices = found.notices + (station_notices(found.stations) + quality_notices(found) if found.stations else [])
     return {
         **describe_exam(found, file_names=True),
-        "fingerprint": found.fingerprint() if found.stations else None,
+        "fingerprint": found.fingerprint() if found.stations or found.dixon else None,
         "warnings": [asdict(notice) for notice in notices],
     }
 

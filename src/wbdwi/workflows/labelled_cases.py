@@ -27,7 +27,7 @@ class LabelledCase:
 
     def read(self) -> tuple[Volume, Volume, dict[str, Volume]]:
         """ADC, S0 and labels. A reader who corrected one mask has accepted the other."""
-        review = Review.read(self.case, ["s0"])
+        review = Review.read(self.case, ["s0"], with_marrow=False)
         adc, labels = review.maps["adc"], review.masks if review.edited else {}
         if self.case.has_map(WEAK_LABELS) and "skeleton" not in review.edited:
             soft = self.case.read_map(WEAK_LABELS).resampled(adc.grid)

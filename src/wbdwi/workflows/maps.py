@@ -21,6 +21,7 @@ from wbdwi.core.volume import Volume, common_grid
 from wbdwi.formats.case import IDENTITY, Case
 from wbdwi.formats.exam_reader import read_exam
 from wbdwi.workflows.inspect import describe_exam
+from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
 from wbdwi.workflows.stats import stats
@@ -78,10 +79,9 @@ def maps(
         return stats(out, progress=within(progress, 0.4, 1))
     progress(0.4, "Computing ADC and S0")
     computed = compute_maps(found, settings)
-    provenance = {"fingerprint": fingerprint, **computed.provenance}
-    review = Review(
-        provenance, found.identity, computed.volumes, {}, case.read_edited_masks(computed.volumes["adc"].grid)
-    )
+    marrow, edited = MarrowReview.read(case), case.read_edited_masks(computed.volumes["adc"].grid)
+    provenance = {"fingerprint": fingerprint, **computed.provenance, **kept_marrow(marrow)}
+    review = Review(provenance, found.identity, computed.volumes, {}, edited, marrow=marrow)
     with case.staged() as staging:
         progress(0.6, "Writing maps")
         write_maps(staging, found, computed)

@@ -10,6 +10,7 @@ from wbdwi.core.progress import Progress
 from wbdwi.formats.case import REPORT, Case
 from wbdwi.formats.report.page import render_report
 from wbdwi.workflows.figures import draw_figures
+from wbdwi.workflows.marrow_figures import draw_marrow
 from wbdwi.workflows.review import Review, high_b_name, write_numbers
 
 
@@ -38,6 +39,14 @@ class Results:
         return self.content.get("skeleton", {}).get("volume_ml")
 
     @property
+    def marrow_ml(self) -> float | None:
+        return self.content.get("marrow", {}).get("volume_ml")
+
+    @property
+    def marrow_fat_fraction(self) -> float | None:
+        return self.content.get("marrow", {}).get("fat_fraction_median")
+
+    @property
     def warnings(self) -> list[Notice]:
         return [Notice(**warning) for warning in self.content["warnings"]]
 
@@ -46,9 +55,11 @@ def write_results(staging: Case, review: Review, destination: Path, progress: Pr
     progress(0, "Computing statistics")
     content, rows = write_numbers(staging, review)
     progress(0.2, "Drawing the report")
-    shown = review.maps.get("high_b_matched", review.maps[high_b_name(review.provenance)])
-    figures = draw_figures(shown, review.maps, review.masks, rows)
-    page = render_report(content, review.provenance, review.identity, [asdict(row) for row in rows], figures)
+    figures, marrow_figures = None, draw_marrow(review.marrow) if review.marrow else None
+    if review.maps:
+        shown = review.maps.get("high_b_matched", review.maps[high_b_name(review.provenance)])
+        figures = draw_figures(shown, review.maps, review.masks, rows)
+    page = render_report(content, review.provenance, review.identity, list(map(asdict, rows)), figures, marrow_figures)
     (staging.folder / REPORT).write_text(page, encoding="utf-8")
     progress(1, "Done")
     return Results(destination, content, rows)

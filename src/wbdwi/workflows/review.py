@@ -11,11 +11,13 @@ from wbdwi.analysis.statistics import (
     ADC_BANDS_UM2_S,
     LesionRow,
     adc_statistics,
+    fat_fraction_of,
     lesion_rows,
     median_of,
     region_statistics,
 )
 from wbdwi.core.correction import Correction
+from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Identity, Notice
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.version import VERSION
@@ -25,6 +27,9 @@ from wbdwi.formats.case import FORMAT, IDENTITY, LESION_TABLE, RESULTS, Case
 from wbdwi.formats.edits import mask_digest
 from wbdwi.formats.segmentations import MASK_NAMES
 from wbdwi.formats.tables import write_table
+from wbdwi.workflows.marrow_review import MarrowReview
+
+_OPTIONAL_MAPS = ("skeleton_uncertainty", "high_b_matched", "regions", "normalised_b900", "fat_fraction")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,21 +42,29 @@ class Review:
     automatic: dict[str, Volume]
     edited: dict[str, Volume]
     corrections: dict[str, Correction] = field(default_factory=dict)
+    marrow: MarrowReview | None = None
 
     @classmethod
-    def read(cls, case: Case, more_maps: Iterable[str] = ()) -> Review:
-        """With the report's maps, and those of `more_maps` that the case has."""
+    def read(
+        cls, case: Case, more_maps: Iterable[str] = (), *, needs_dwi: bool = True, with_marrow: bool = True
+    ) -> Review:
+        """With the report's maps, and those of `more_maps` that the case has. Results need `with_marrow`."""
         provenance = case.read_provenance()
-        optional = ("skeleton_uncertainty", "high_b_matched", "regions", "normalised_b900", *more_maps)
-        listed = [name for name in optional if f"maps/{name}.nrrd" in provenance["files"]]
-        adc = case.read_map("adc")
-        maps = {name: case.read_map(name).resampled(adc.grid) for name in (high_b_name(provenance), *listed)}
-        automatic = {name: case.read_automatic_mask(name, adc.grid) for name in MASK_NAMES if "analysis" in provenance}
+        if needs_dwi and "maps" not in provenance:
+            raise InputError("The case holds marrow on Dixon, and no DWI.", "Run `wbdwi analyze` on an exam with DWI.")
         # A case is shared by deleting its identity.
         named = case.read_json(IDENTITY) if (case.folder / IDENTITY).exists() else {}
         identity = Identity(**{each.name: str(named.get(each.name, "")) for each in fields(Identity)})
+        marrow = MarrowReview.read(case) if with_marrow else None
+        if "maps" not in provenance:
+            return cls(provenance, identity, {}, {}, {}, marrow=marrow)
+        listed = [name for name in (*_OPTIONAL_MAPS, *more_maps) if f"maps/{name}.nrrd" in provenance["files"]]
+        adc = case.read_map("adc")
+        maps = {name: case.read_map(name).resampled(adc.grid) for name in (high_b_name(provenance), *listed)}
+        automatic = {name: case.read_automatic_mask(name, adc.grid) for name in MASK_NAMES if "analysis" in provenance}
         edited = case.read_edited_masks(adc.grid)
-        return cls(provenance, identity, {"adc": adc, **maps}, automatic, edited, case.edits.read_corrections(edited))
+        corrections = case.edits.read_corrections(edited)
+        return cls(provenance, identity, {"adc": adc, **maps}, automatic, edited, corrections, marrow)
 
     @property
     def doubt(self) -> str | None:
@@ -71,7 +84,7 @@ def write_numbers(staging: Case, review: Review) -> tuple[dict[str, Any], list[L
     """Writes `results.json` and `lesions.csv`, and returns what they hold."""
     masks = {name: Voxels.of(mask) for name, mask in review.masks.items()}
     rows = (
-        lesion_rows(review.maps["adc"], parts(masks["lesions"]), review.maps.get("regions"))
+        lesion_rows(review.maps["adc"], parts(masks["lesions"]), *map(review.maps.get, ("regions", "fat_fraction")))
         if "lesions" in masks
         else []
     )
@@ -95,12 +108,23 @@ def summary(content: dict[str, Any]) -> dict[str, float | None]:
         "skeleton_ml": skeleton.get("volume_ml"),
         "skeleton_adc_median_um2_s": skeleton.get("adc_median_um2_s"),
         **{f"tdv_{name}_ml": regions.get(name) for name in REGIONS},
+        **(_marrow_summary(content["marrow"]) if "marrow" in content else {}),
     }
+
+
+def _marrow_summary(marrow: dict[str, Any]) -> dict[str, float | None]:
+    regions = {region["name"]: region for region in marrow["regions"]}
+    row = {}
+    for prefix, figures in (("marrow", marrow), *((f"marrow_{name}", regions.get(name, {})) for name in REGIONS)):
+        row[f"{prefix}_ml"] = figures.get("volume_ml")
+        row[f"{prefix}_fat_fraction_median"] = figures.get("fat_fraction_median")
+    return row
 
 
 def notices(review: Review) -> list[Notice]:
     steps = (review.provenance.get(step, {}) for step in ("maps", "analysis"))
-    return [*_mask_notices(review), *(Notice(**each) for step in steps for each in step.get("warnings", []))]
+    found = [*_mask_notices(review), *(Notice(**each) for step in steps for each in step.get("warnings", []))]
+    return found + [each for each in (review.marrow.notices if review.marrow else ()) if each not in found]
 
 
 def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) -> dict[str, Any]:
@@ -111,7 +135,7 @@ def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) ->
         "intended_use": "Research use only",
         "simulated": exam["simulated"],
         "b_values": exam["b_values"],
-        "stations": exam["stations"],
+        "stations": exam["stations"] or review.provenance["marrow"]["stations"],
     }
     for name, volume_key in (("skeleton", "volume_ml"), ("lesions", "tdv_ml")):
         if name in masks:
@@ -128,8 +152,12 @@ def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) ->
     if "lesions" in masks and "normalised_b900" in review.maps:
         content["lesions"]["normalised_b900_median"] = median_of(review.maps["normalised_b900"], masks["lesions"])
         content["lesions"]["signal_reference"] = review.provenance["analysis"]["signal_reference"]
+    if "lesions" in masks and "fat_fraction" in review.maps:
+        content["lesions"]["fat_fraction_median"] = fat_fraction_of(review.maps["fat_fraction"], masks["lesions"])
     if masks.keys() >= set(MASK_NAMES) and "regions" in review.maps:
         content["regions"] = region_statistics(review.maps["adc"], review.maps["regions"], **masks)
+    if review.marrow:
+        content["marrow"] = review.marrow.section
     content["warnings"] = [asdict(notice) for notice in notices(review)]
     return content
 

@@ -12,9 +12,9 @@ from wbdwi.core.progress import Progress, silent, within
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL, CARD_FILE, ModelCard, weights_digest, write_card
 from wbdwi.models.inference import Segmenter
 from wbdwi.models.network import save_model
+from wbdwi.training.kinds import KINDS
 from wbdwi.training.loop import train_network
 from wbdwi.training.recipes import DEFAULT_STEPS, FINE_TUNING_STEPS, RECIPES, Recipe, fine_tuning
-from wbdwi.training.samples import draw_batch
 from wbdwi.training.simulator.label_maps import choose_label_maps, find_label_maps, read_body
 from wbdwi.workflows.labelled_cases import LabelledCase, find_labelled_cases, unseen_patients
 from wbdwi.workflows.site_training import learn_from_cases, score_cases, summarise_cases, teachable
@@ -26,6 +26,7 @@ def train(
     anatomy: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
     *,
+    kind: str = "skeleton",
     cases: Sequence[str | PathLike[str]] = (),
     model: str | PathLike[str] | None = None,
     hold_out: Sequence[str] = (),
@@ -38,10 +39,16 @@ def train(
 
     `cases` fine-tune `model`, or with a `preset` train a new network. The card's scores compare it with `model`.
     """
-    if preset not in (None, *RECIPES) or (steps is not None and steps < 1) or seed < 0:
-        raise InputError("The training settings are not valid.", f"Give a preset ({', '.join(RECIPES)}) and steps > 0.")
+    if kind not in KINDS or (cases and kind != "skeleton"):
+        raise InputError(
+            f"A {kind} model cannot be trained this way.",
+            f"Train a model ({', '.join(KINDS)}) on anatomy; only a skeleton model learns from cases.",
+        )
+    presets = KINDS[kind].recipes
+    if preset not in (None, *presets) or (steps is not None and steps < 1) or seed < 0:
+        raise InputError("The training settings are not valid.", f"Give a preset ({', '.join(presets)}) and steps > 0.")
     if out and anatomy and not (cases or model):
-        return _on_anatomy(Path(anatomy), Path(out), hold_out, preset or "default", steps, seed, progress)
+        return _on_anatomy(kind, Path(anatomy), Path(out), hold_out, preset or "default", steps, seed, progress)
     if out and cases and not (anatomy or hold_out):
         old = Path(model or BUNDLED_SKELETON_MODEL)
         return _on_cases(find_labelled_cases(cases), Path(out), old, preset, steps, seed, progress)
@@ -52,23 +59,36 @@ def train(
 
 
 def _on_anatomy(
-    anatomy: Path, folder: Path, hold_out: Sequence[str], preset: str, steps: int | None, seed: int, progress: Progress
+    kind: str,
+    anatomy: Path,
+    folder: Path,
+    hold_out: Sequence[str],
+    preset: str,
+    steps: int | None,
+    seed: int,
+    progress: Progress,
 ) -> ModelCard:
     held_out = choose_label_maps(anatomy, hold_out)
     paths = {name: path for name, path in find_label_maps(anatomy).items() if name not in held_out}
     if not paths:
         raise InputError("Every body is held out.", "Leave at least one to train on.")
-    recipe, checkpoint = RECIPES[preset], _checkpoint(folder, sorted(paths), RECIPES[preset].architecture, seed)
+    how, recipe = KINDS[kind], KINDS[kind].recipes[preset]
+    checkpoint = _checkpoint(folder, sorted(paths), recipe.architecture, seed, *(kind, preset) * (kind != "skeleton"))
     bodies = []
     for number, path in enumerate(paths.values()):
         progress(0.02 * number / len(paths), "Preparing bodies")
         bodies.append(read_body(path))
-    draw = partial(draw_batch, bodies, recipe.architecture)
-    network, done = train_network(draw, recipe, steps or DEFAULT_STEPS, seed, checkpoint, within(progress, 0.02, 1))
+    draw = partial(how.draw, how.prepare(bodies), recipe.architecture)
+    network, done = train_network(
+        draw, recipe, steps or how.steps, seed, checkpoint, within(progress, 0.02, 1), learner=how.learner
+    )
     card = ModelCard(
         name=folder.resolve().name,
         architecture=recipe.architecture,
-        trained_on=f"Trained only on DWI simulated from the anatomy of {len(bodies)} people, and on no real DWI.",
+        trained_on=(
+            f"Trained only on {how.images} simulated from the anatomy of {len(bodies)} people, "
+            f"and on no real {how.images}."
+        ),
         bodies=tuple(paths),
         recipe=_describe(recipe, preset, done, seed),
     )

@@ -106,7 +106,8 @@ class _Study:
 
     def described(self, exam: Exam, chosen: Acquisition | None) -> Exam:
         if chosen is None:
-            return replace(exam, identity=self.identity)
+            models = (header.text("ManufacturerModelName") for header in self.headers.values())
+            return replace(exam, identity=self.identity, simulated=SIMULATOR_MODEL_NAME in models)
         headers = [self.headers[stack] for place in chosen.layout.places for stack in place.stacks]
         first = min(headers, key=lambda header: header.number("SeriesNumber") or 0)
         if vendors.display_scale(first) is None and any(len(place.sources) > 1 for place in chosen.layout.places):

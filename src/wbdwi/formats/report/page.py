@@ -16,10 +16,17 @@ def render_report(
     provenance: dict[str, Any],
     identity: Identity,
     rows: list[dict[str, Any]],
-    figures: Figures,
+    figures: Figures | None,
+    marrow_figures: dict[str, Any] | None = None,
 ) -> str:
-    return template("report.html").render(
-        results=results, provenance=provenance, identity=identity, rows=rows, figures=figures
+    """`figures` are the DWI's, which a case of marrow alone lacks."""
+    return template("report.html" if figures else "marrow_report.html").render(
+        results=results,
+        provenance=provenance,
+        identity=identity,
+        rows=rows,
+        figures=figures,
+        marrow_figures=marrow_figures,
     )
 
 
