@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from wbdwi.training.simulator.protocol import Protocol
     from wbdwi.workflows.analyze import analyze
     from wbdwi.workflows.assess import assess
+    from wbdwi.workflows.atlas_build import atlas_build
+    from wbdwi.workflows.atlas_stats import atlas_stats
+    from wbdwi.workflows.atlas_weak_labels import atlas_weak_labels
     from wbdwi.workflows.audit import audit
     from wbdwi.workflows.average_body import average_body
     from wbdwi.workflows.batch import batch
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from wbdwi.workflows.inspect import inspect
     from wbdwi.workflows.maps import maps
     from wbdwi.workflows.marrow import marrow
+    from wbdwi.workflows.register import register
     from wbdwi.workflows.results import Results
     from wbdwi.workflows.simulate import simulate
     from wbdwi.workflows.stats import stats
@@ -36,6 +40,9 @@ __all__ = [
     "WbdwiError",
     "analyze",
     "assess",
+    "atlas_build",
+    "atlas_stats",
+    "atlas_weak_labels",
     "audit",
     "average_body",
     "batch",
@@ -48,6 +55,7 @@ __all__ = [
     "inspect",
     "maps",
     "marrow",
+    "register",
     "simulate",
     "stats",
     "train",

@@ -84,15 +84,16 @@ def dwi_channels(adc_um2_s: Volume, s0: Volume, covered: Volume) -> tuple[Grid, 
 def network_channels(probabilities: Mapping[str, np.ndarray], regions: np.ndarray | None, grid: Grid) -> Channels:
     """`regions` are numbered as in a region map. `grid` spans the same box as the images do."""
     arrays = dict(probabilities)
-    for name, members in _BONE_GROUPS.items() if regions is not None else ():
-        arrays[name] = probabilities["skeleton"] * np.isin(("", *REGIONS), members).take(regions)
+    if regions is not None:
+        for name, members in _BONE_GROUPS.items():
+            arrays[name] = probabilities["skeleton"] * np.isin(("", *REGIONS), members).take(regions)
     return dict(zip(arrays, coarsened([Volume(each, grid) for each in arrays.values()], VOXEL_MM, 0)[1], strict=True))
 
 
 def physique(grid: Grid, channels: Mapping[str, np.ndarray]) -> dict[str, Volume]:
     """Cut to the body, with its arms."""
     box = bounding_box(channels.get("body", channels["inner"]), margin=4)
-    arrays = {name: np.ascontiguousarray(each[box], np.float32) for name, each in channels.items()}
+    arrays: Channels = {name: np.ascontiguousarray(each[box], np.float32) for name, each in channels.items()}
     arrays["arms"] = arms(channels["inner"][box]).astype(np.float32)
     arrays["stiffness"] = 0.6 + 0.6 * arrays["lean"] + 0.8 * arrays.get("skeleton", arrays.get("marrow", 0))
     grid = grid.window([part.start for part in box], arrays["arms"].shape)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from wbdwi.core.geometry import Grid
@@ -17,7 +18,7 @@ class Level:
     steps: int
 
 
-def coarsened(channels: Sequence[Volume], voxel_mm: float, blur_voxels: float = 0.6) -> tuple[Grid, np.ndarray]:
+def coarsened(channels: Sequence[Volume], voxel_mm: ArrayLike, blur_voxels: float = 0.6) -> tuple[Grid, np.ndarray]:
     fine = common_grid(*channels)
     grid = fine.with_spacing(voxel_mm)
     averages = [ndimage.gaussian_filter(each, (blur_voxels, 0)) for each in map(_averages, grid.shape, fine.shape)]

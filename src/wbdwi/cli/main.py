@@ -40,6 +40,10 @@ def _run(command: str, options: dict[str, Any]) -> int:
         for warning in outcome["warnings"]:
             print("Warning ({code}): {message}".format(**warning), file=sys.stderr)
         print(summaries.comparison(outcome), f"Report:     {options['out'] / 'comparison.html'}", sep="\n")
+    elif command == "register":
+        print(summaries.registration(outcome), f"Written to {options['out']}", sep="\n")
+    elif command.startswith("atlas-"):
+        print(summaries.atlas(outcome), *[f"Written to {options['out']}"] if "out" in options else [], sep="\n")
     elif command == "assess":
         print(summaries.assessments(outcome))
     elif command == "batch":

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wbdwi import EXAM_JOBS
+from wbdwi.cli.atlas_parser import add_atlas_actions, add_atlas_options, add_register
 from wbdwi.core.categories import ASSESSED_REGIONS
 from wbdwi.core.version import VERSION
 
@@ -15,7 +16,10 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     parser = build_parser()
     known, rest = parser.parse_known_args(arguments)
     if known.command != "batch":
-        return vars(parser.parse_args(arguments))
+        options = vars(parser.parse_args(arguments))
+        if action := options.pop("action", None):
+            options["command"] += f"-{action}"
+        return options
     of_job = vars(parser.parse_args([getattr(known, "job", EXAM_JOBS[0]), "EXAM", "--out", "CASE", *rest]))
     del of_job["exam"]
     return of_job | vars(known)
@@ -35,6 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "simulate an exam, analyse it, and say where the report is")
     demo.add_argument("--out", type=Path, default=Path("wbdwi-demo"), metavar="DIR", help="default: wbdwi-demo")
+    demo.add_argument("--disease", choices=("bone", "lymphoma"), help="lymphoma builds a simulated normal atlas too")
 
     inspect = command("inspect", "list an exam's stations, b-values and contrasts, and what is left out")
     _add_exam(inspect)
@@ -45,6 +50,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_analysis(command("analyze", "the main job: maps, skeleton, lesions, statistics and report"))
     _add_marrow(command("marrow", "marrow on Dixon images: mask, uncertainty, volume and fat fraction"))
     _add_audit(command("audit", "list where labels disagree with what the model is confident of; prints JSON"))
+    add_register(command("register", "register one exam onto another, of the same or of another person"))
+    add_atlas_actions(command("atlas", "build a normal or skeleton atlas; cohort statistics; soft labels for training"))
     stats = command("stats", "recompute statistics and report from a case's current masks")
     stats.add_argument("case", type=Path, metavar="CASE")
     export = command("export", "put a case's numbers, report and masks in a folder to hand on")
@@ -81,7 +88,7 @@ def _add_contrast(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_kind(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--kind", choices=("skeleton", "marrow"), help="of model (default: skeleton)")
+    parser.add_argument("--kind", choices=("skeleton", "marrow", "lymphoma"), help="of model (default: skeleton)")
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
@@ -113,6 +120,7 @@ def _add_analysis(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     parser.add_argument("--lesion-threshold", type=float, metavar="X", help="b900 signal ÷ muscle's (default: 3)")
     parser.add_argument("--min-lesion-ml", type=float, metavar="ML", help="smallest lesion (default: 0.5)")
+    add_atlas_options(parser)
 
 
 def _add_marrow(parser: argparse.ArgumentParser) -> None:
@@ -179,9 +187,11 @@ def _add_simulation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--anatomy", type=Path, metavar="FILE", help="a label map (default: the average body)")
     parser.add_argument("--format", dest="file_format", choices=("dicom", "nifti"), help="default: dicom")
     parser.add_argument("--lesions", type=int, metavar="N", help="default: 12")
-    parser.add_argument("--disease", choices=("focal", "diffuse", "atypical"), help="default: focal")
+    parser.add_argument("--disease", choices=("focal", "diffuse", "atypical", "lymphoma"), help="default: focal")
     parser.add_argument("--marrow", choices=("fatty", "bright"), help="default: by chance")
     parser.add_argument("--seed", type=int, help="default: 0")
+    parser.add_argument("--site", type=int, metavar="N", help="exams of one site share a scanner")
+    parser.add_argument("--volunteers", type=int, metavar="N", help="make healthy people, and a participants table")
     protocol = parser.add_argument_group("protocol")
     protocol.add_argument("--b-values", type=float, nargs="+", metavar="B", help="default: 50 600 900")
     protocol.add_argument("--stations", type=int, metavar="N", help="default: as many as cover the body")
@@ -196,6 +206,9 @@ def _add_simulation(parser: argparse.ArgumentParser) -> None:
 
 def _add_cases(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cases", type=Path, nargs="+", metavar="DIR", help="corrected cases, or folders of them")
+    parser.add_argument(
+        "--inputs", nargs="+", metavar="NAME", help="of a new lymphoma model: high_b, vcdwi, water_fraction, t, t_vcdwi"
+    )
 
 
 def _add_training(parser: argparse.ArgumentParser) -> None:
@@ -225,6 +238,7 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     _add_cases(parser)
     parser.add_argument("--against", type=Path, metavar="DIR", help="a second model, to compare by Wilcoxon's test")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate fine-tuning on the cases")
+    parser.add_argument("--preset", choices=("default", "paper"), help="train a new network in each fold instead")
     parser.add_argument("--steps", type=int, metavar="N", help="of fine-tuning in each fold (default: 1000)")
     parser.add_argument("--update-card", action="store_true", help="write the scores into the model's card")
     parser.add_argument("--seed", type=int, help="default: 1000")

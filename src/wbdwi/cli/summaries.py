@@ -38,6 +38,8 @@ def results(found: Results) -> str:
         lines.append("TDV:        not measured")
     if found.adc_median_um2_s is not None:
         lines.append(f"Median ADC: {found.adc_median_um2_s:.0f} um2/s")
+    if "clusters" in (t_map := found.content.get("t_map", {})):
+        lines.append("t-map:      {clusters} clusters, {cluster_ml:.1f} ml, at p < {p_threshold}".format(**t_map))
     if found.marrow_ml is not None:
         fraction = found.marrow_fat_fraction
         fat = "" if fraction is None else f", median fat fraction {100 * fraction:.0f} %"
@@ -77,6 +79,27 @@ def comparison(found: dict[str, Any]) -> str:
             adc = "{baseline_adc_um2_s:.0f} to {carried_adc_um2_s:.0f}".format(**overall)
             lines.append(f"Median ADC: {adc} um2/s, in the baseline's mask")
     return "\n".join(map(_printable, lines))
+
+
+def registration(quality: dict[str, Any]) -> str:
+    return (
+        "Dice inside the subcutaneous fat {inner_dice:.2f}; agreement of tissues {agreement:.2f}; "
+        "folded voxels {folded_share:.3%}; there and back {inverse_error_mm:.2f} mm"
+    ).format(**quality)
+
+
+def atlas(found: dict[str, Any]) -> str:
+    """Of any of the atlas jobs."""
+    if found.get("kind") == "normal":
+        lines = [f"{part['name']}: {len(part['volunteers'])} volunteers" for part in found["parts"]]
+    elif "parts" in found:
+        lines = [f"Skeletons: {len(found['parts'])}"]
+    else:
+        lines = [f"Cases labelled: {found['labelled']}" if "labelled" in found else f"Exams measured: {found['exams']}"]
+    for each in found.get("left_out", ()):
+        which = f"line {each['line']}" if "line" in each else f"exam {each['exam']}"
+        lines.append(_printable(f"Left out, {which}: {each['reason']}"))
+    return "\n".join(lines + ["No VOIs have been drawn, so there are no tables."] * (found.get("has_vois") is False))
 
 
 def assessments(found: dict[str, Any]) -> str:

@@ -29,6 +29,7 @@ class Request:
     b_values: Sequence[float] | None = None  # for images that state none
     contrast: str | None = None  # of image files whose names do not say
     listing: bool = False  # only to describe it: Dixon alone will do, and beside DWI its voxels are not loaded
+    dixon_will_do: bool = False  # where there is no DWI
     for_marrow: bool = False  # Dixon is needed, and DWI only to recognise the exam's case
 
     def __post_init__(self) -> None:
@@ -120,6 +121,7 @@ class Exam:
     dixon: list[Station[str]] = field(default_factory=list)  # from the feet to the head, all with the same contrasts
     acquisitions: list[Offer] = field(default_factory=list)
     b_sources: list[str] = field(default_factory=list)  # where the b-values were read
+    bmi: float | None = None  # to choose a normal atlas by; never stored
 
     @property
     def b_values(self) -> list[float]:

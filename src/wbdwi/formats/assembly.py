@@ -41,7 +41,7 @@ def assemble(found: Inventory, request: Request) -> tuple[Exam, Acquisition | No
             if not request.for_marrow or request.acquisition or request.b_values:
                 raise
             chosen, exam = None, Exam([], notices=[Notice("dwi-unusable", f"The DWI is not used. {error.cause}")])
-    elif not (request.for_marrow or (found.dixon and request.listing)):
+    elif not (request.for_marrow or (found.dixon and (request.listing or request.dixon_will_do))):
         raise found.no_dwi
     exam = _with_dixon(exam, found.dixon, None if request.for_marrow else chosen, request)
     if request.for_marrow and not exam.dixon:

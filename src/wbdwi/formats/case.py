@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,16 @@ _ANOTHER_FOLDER = "Choose a new or empty folder."
 
 def is_case(folder: Path) -> bool:
     return (folder / PROVENANCE).is_file() and (folder / "maps").is_dir()
+
+
+def find_cases(folders: Iterable[Path]) -> list[Case]:
+    """The finished ones, at any depth."""
+    found = []
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError("A folder of cases does not exist.", "Check its spelling.")
+        found += [path.parent.resolve() for path in sorted(folder.rglob(PROVENANCE)) if is_case(path.parent)]
+    return [case for case in map(Case, dict.fromkeys(found)) if case.is_complete]
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,10 @@ def write_volume(
     image = volume.to_sitk()
     for key, value in (fields or {}).items():
         image.SetMetaData(key, value)
+    write_image(image, path, compress=compress)
+
+
+def write_image(image: sitk.Image, path: Path, *, compress: bool = False) -> None:
     try:
         sitk.WriteImage(image, str(path), useCompression=compress, compressionLevel=2)
     except RuntimeError as error:

@@ -15,8 +15,10 @@ from wbdwi.models.inputs import INPUTS
 FORMAT = 2
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
-BUNDLED_SKELETON_MODEL = Path(__file__).parent / "bundled" / "skeleton"
-BUNDLED_MARROW_MODEL = Path(__file__).parent / "bundled" / "marrow"
+BUNDLED_MODELS = Path(__file__).parent / "bundled"  # a folder for each kind
+BUNDLED_SKELETON_MODEL = BUNDLED_MODELS / "skeleton"
+BUNDLED_LYMPHOMA_MODEL = BUNDLED_MODELS / "lymphoma"
+BUNDLED_MARROW_MODEL = BUNDLED_MODELS / "marrow"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch.nn.functional import pad
 
+from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
 from wbdwi.models.card import Architecture, read_card
 from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
@@ -22,8 +23,8 @@ logger = logging.getLogger(__name__)
 class Segmenter:
     """A model folder, loaded."""
 
-    def __init__(self, folder: Path) -> None:
-        self.card = read_card(folder)
+    def __init__(self, folder: Path, kind: str = "skeleton") -> None:
+        self.card = read_card(folder, kind)
         self.architecture = self.card.architecture
         with torch.device("meta"):  # spares the time of drawing initial weights
             self.network = Network(self.architecture).eval()
@@ -31,7 +32,10 @@ class Segmenter:
 
     def predict(self, adc_um2_s: Volume, s0: Volume, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
         grid = common_grid(adc_um2_s, s0)
-        inputs = prepared_inputs(adc_um2_s, s0, self.architecture)
+        return self.run(prepared_inputs(adc_um2_s, s0, self.architecture), grid, max_voxels)
+
+    def run(self, inputs: torch.Tensor, grid: Grid, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
+        """`inputs` fill the exam's `grid` with the network's own voxels."""
         return Prediction(self._run_on_best_device(inputs, max_voxels), self.architecture.outputs, grid)
 
     def _run_on_best_device(self, inputs: torch.Tensor, max_voxels: int) -> torch.Tensor:

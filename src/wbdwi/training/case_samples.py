@@ -24,8 +24,16 @@ _LESION_PATCH_SHARE = 0.3
 @dataclass(frozen=True, eq=False)
 class PreparedCase:
     channels: np.ndarray  # inputs, targets and region numbers on the network's voxels; on disk, as cohorts are large
-    bone_indices: np.ndarray
+    usual_indices: np.ndarray  # around which patches are drawn, when not around a lesion
     lesion_indices: np.ndarray
+
+    @classmethod
+    def of(
+        cls, channels: Sequence[torch.Tensor], is_usual: torch.Tensor, is_lesion: torch.Tensor, path: Path
+    ) -> "PreparedCase":
+        np.save(path, torch.stack([each.half() for each in channels]).numpy())
+        places = (np.argwhere(each.numpy()) for each in (is_usual, is_lesion))
+        return cls(np.load(path, mmap_mode="r"), *(found[:: len(found) // _ANCHORS + 1].copy() for found in places))
 
 
 def prepare_case(
@@ -45,12 +53,8 @@ def prepare_case(
     regions = torch.zeros(shape)
     if set(REGIONS) <= set(architecture.outputs):
         regions = torch.nn.functional.interpolate(said.coarse_regions()[None, None], shape, mode="nearest-exact")[0, 0]
-    np.save(path, torch.stack([each.half() for each in (*inputs, *targets.values(), regions * is_bone)]).numpy())
     is_lesion = targets["lesions"] > 0.5 if "lesions" in targets else is_bone
-    anchors = (
-        found[:: len(found) // _ANCHORS + 1].copy() for found in map(np.argwhere, (is_bone.numpy(), is_lesion.numpy()))
-    )
-    return PreparedCase(np.load(path, mmap_mode="r"), *anchors)
+    return PreparedCase.of([*inputs, *targets.values(), regions * is_bone], is_bone, is_lesion, path)
 
 
 def draw_case_batch(
@@ -61,16 +65,22 @@ def draw_case_batch(
     return torch.stack(inputs), torch.stack(targets)
 
 
-def _draw_patch(
-    case: PreparedCase, shape: Sequence[int], rng: np.random.Generator
-) -> tuple[torch.Tensor, torch.Tensor]:
+def random_patch(
+    case: PreparedCase, shape: Sequence[int], lesion_share: float, rng: np.random.Generator
+) -> torch.Tensor:
     size = np.array(case.channels.shape[1:])
-    anchors = case.lesion_indices if rng.random() < _LESION_PATCH_SHARE else case.bone_indices
+    anchors = case.lesion_indices if rng.random() < lesion_share else case.usual_indices
     centre = rng.choice(anchors) if len(anchors) else rng.integers(size)
     start = np.clip(centre - rng.uniform(0.2, 0.8, 3) * shape, 0, np.maximum(size - shape, 0)).astype(int)
     patch = torch.from_numpy(case.channels[:, *map(slice, start, start + shape)].astype(np.float32))
     patch = pad(patch, [amount for missing in np.subtract(shape, patch.shape[1:])[::-1] for amount in (0, missing)])
-    inputs, targets = (patch.flip(-1) if rng.random() < 0.5 else patch).tensor_split([len(INPUTS)])
+    return patch.flip(-1) if rng.random() < 0.5 else patch
+
+
+def _draw_patch(
+    case: PreparedCase, shape: Sequence[int], rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    inputs, targets = random_patch(case, shape, _LESION_PATCH_SHARE, rng).tensor_split([len(INPUTS)])
     inputs[0] *= rng.uniform(0.95, 1.05)
     inputs[1] = torch.from_numpy(rescaled_s0(inputs[1].numpy(), log_uniform(rng, 0.7, 1.4)))
     return cut_short(inputs, targets, rng)

@@ -48,8 +48,6 @@ RECIPES = {
 }
 
 
-def fine_tuning(architecture: Architecture) -> Recipe:
+def fine_tuning(architecture: Architecture, first: Recipe) -> Recipe:
     """Gentle, since a few cases must not undo what the model knows."""
-    return replace(
-        RECIPES["default"], architecture=architecture, learning_rate=2e-4, decay_share=0.7, batch_statistics_steps=0
-    )
+    return replace(first, architecture=architecture, learning_rate=2e-4, decay_share=0.7, batch_statistics_steps=0)

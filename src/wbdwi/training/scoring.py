@@ -40,6 +40,11 @@ def mask_scores(found: Volume, truth: Volume, adc_um2_s: Volume) -> Scores:
     }
 
 
+def lesion_scores(found: Volume, truth: Volume, adc_um2_s: Volume) -> Scores:
+    scores = {f"lesion_{name}": each for name, each in mask_scores(found, truth, adc_um2_s).items()}
+    return {"tdv_error_percent": scores.pop("lesion_volume_error_percent"), **scores, **detection_counts(found, truth)}
+
+
 def percent_off(value: float | None, reference: float | None) -> float | None:
     return 100 * (value / reference - 1) if value is not None and reference else None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from wbdwi.analysis.lesions import LesionRule
 from wbdwi.analysis.skeleton import SKELETON_THRESHOLD
@@ -14,15 +14,16 @@ from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.case import Case
 from wbdwi.formats.edits import mask_digest
 from wbdwi.formats.exam_reader import read_exam
-from wbdwi.models.card import BUNDLED_SKELETON_MODEL, ModelCard, read_card, weights_digest
-from wbdwi.workflows.findings import find_disease
 from wbdwi.workflows.maps import DEFAULT_COMPUTED_B, Fit, MapSettings, compute_maps, write_maps
 from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
+from wbdwi.workflows.plan import Plan
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
+from wbdwi.workflows.scans import Scan
+from wbdwi.workflows.t_maps import NormalChoice, TestedImage
 
 _LEAST_B_SPAN = 400
-_NOISY_MAPS = ("relative_signal", "normalised_b900")  # slow to compress
+_NOISY_MAPS = ("relative_signal", "normalised_b900", "t", "p", "atlas_mean")  # slow to compress
 
 
 def analyze(
@@ -39,21 +40,34 @@ def analyze(
     correct_distortion: bool = True,
     lesion_threshold: float = LesionRule.threshold,
     min_lesion_ml: float = LesionRule.min_volume_ml,
+    skeleton: Literal["net", "atlas"] | None = None,
+    skeleton_atlas: str | PathLike[str] | None = None,
+    disease: Literal["bone", "lymphoma"] = "bone",
+    atlas: str | PathLike[str] | None = None,
+    sex: str | None = None,
+    bmi: float | None = None,
+    t_image: TestedImage = "vcdwi",
     progress: Progress = silent,
 ) -> Results:
     """Analyse an exam into the case folder `out`. Masks in `out/edited` win over the automatic ones.
 
     Corrections that were made in Slicer are applied again, over what is found now. Other masks there stay as they are.
+    `atlas` is a normal atlas, which adds a t-map. With lymphoma, `model` is the lymphoma model.
     """
     settings = MapSettings(fit, computed_b, match_histograms, correct_distortion)
     rule = LesionRule(threshold=lesion_threshold, min_volume_ml=min_lesion_ml)
-    model_folder = BUNDLED_SKELETON_MODEL if model is None else Path(model)
-    card = read_card(model_folder)
+    plan = Plan.checked(rule, model, skeleton, skeleton_atlas, disease)
     request = Request(study, acquisition, b_values)
     found, case = read_exam(Path(exam), within(progress, 0, 0.2), request), Case(Path(out))
     _require_diffusion_weighting(found)
     fingerprint = found.fingerprint()
-    case.provenance_for(fingerprint)
+    earlier = (case.provenance_for(fingerprint) or {}).get("analysis")
+    if earlier and earlier.get("disease", "bone") != disease and case.edits.stamps()["lesions"]:
+        raise InputError(
+            f"The case's lesions were corrected for another disease than {disease}.",
+            "Choose another folder, or reset the corrections.",
+        )
+    plan = plan.for_exam(found, NormalChoice.for_exam(Path(atlas), found, sex, bmi, t_image) if atlas else None)
 
     with case.staged() as staging:
         progress(0.2, "Computing ADC and S0")
@@ -62,13 +76,8 @@ def analyze(
         stamps = case.edits.stamps()
         edited = case.read_edited_masks(adc.grid)
         corrections = case.edits.read_corrections(edited)
-        progress(0.3, "Finding the skeleton")
-        from wbdwi.models.inference import Segmenter  # torch takes seconds to load, so bad input is refused before it
-
-        s0, matched_s0 = computed.volumes["s0"], computed.volumes.get("s0_matched")
-        findings = find_disease(
-            adc, s0, Segmenter(model_folder), rule, edited.get("skeleton"), corrections, network_s0=matched_s0
-        )
+        scan = Scan(computed.volumes, {"fingerprint": fingerprint, **computed.provenance})
+        findings, record = plan.carry_out(scan, edited.get("skeleton"), corrections, within(progress, 0.3, 0.7))
         edited |= findings.corrected
 
         progress(0.7, "Writing maps and masks")
@@ -77,8 +86,7 @@ def analyze(
             staging.write_map(name, volume, compress=name not in _NOISY_MAPS)
         for name, mask in findings.masks.items():
             staging.write_automatic_mask(name, mask)
-        record = {
-            "model": _describe_model(card, model_folder),
+        record |= {
             "skeleton_threshold": SKELETON_THRESHOLD,
             "lesion_rule": asdict(rule),
             "edited_skeleton_sha256": mask_digest(edited.get("skeleton")),
@@ -87,7 +95,7 @@ def analyze(
             "warnings": [asdict(notice) for notice in findings.notices],
         }
         marrow = MarrowReview.read(case)
-        provenance = {"fingerprint": fingerprint, **computed.provenance, "analysis": record, **kept_marrow(marrow)}
+        provenance = {**scan.provenance, "analysis": record, **kept_marrow(marrow)}
         staging.write_provenance(provenance)
         for name, mask in findings.corrected.items():
             staging.edits.write(name, mask, corrections[name])
@@ -105,12 +113,3 @@ def _require_diffusion_weighting(exam: Exam) -> None:
             f"The b-values ({b_list(exam.b_values)}) span under {_LEAST_B_SPAN} s/mm², too little to find disease.",
             "Export the low and the high b-value, or use `wbdwi maps` for ADC alone.",
         )
-
-
-def _describe_model(card: ModelCard, folder: Path) -> dict[str, Any]:
-    return {
-        "name": card.name,
-        "trained_on": card.trained_on,
-        "sha256": weights_digest(folder),
-        "finds_lesions": "lesions" in card.architecture.outputs,
-    }

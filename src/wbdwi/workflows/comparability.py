@@ -44,9 +44,14 @@ def _other_maker(first: str, second: str) -> bool:
     return re.findall("[a-z]+", first.lower())[:1] != re.findall("[a-z]+", second.lower())[:1]
 
 
-def _other_range(first: list[float], second: list[float]) -> bool:
+def other_b_range(first: list[float], second: list[float]) -> bool:
     """Perfusion raises ADC from a b-value under 50, and noise lowers it at a high one."""
     return abs(min(first) - min(second)) >= 40 or _apart(1.2)(max(first), max(second))
+
+
+def _skeleton_source(provenance: dict[str, Any]) -> str:
+    atlas = provenance["analysis"].get("skeleton_atlas")
+    return f"atlas ({atlas['sha256']:.8})" if atlas else "network"
 
 
 _PROPERTIES = (
@@ -55,13 +60,14 @@ _PROPERTIES = (
     _Property("field strength in T", _scanner("field_strength_t"), _apart(1.2)),
     _Property("echo time in ms", _scanner("echo_time_ms"), _apart(1.25)),
     _Property("fat suppression", _scanner("fat_suppression"), ne),
-    _Property("b-values", lambda each: each["exam"]["b_values"], _other_range),
+    _Property("b-values", lambda each: each["exam"]["b_values"], other_b_range),
     _Property("slice spacing in mm", lambda each: _spacing_mm(each, 2), _apart(1.45)),
     _Property("pixel size in mm", lambda each: _spacing_mm(each, 0), _apart(2)),
     _Property("source of ADC", lambda each: each["exam"].get("adc_source", "fit"), ne),
     _Property("ADC fit", lambda each: each["maps"]["settings"]["fit"]),
     _Property("distortion correction", lambda each: any(each["maps"].get("distortions_mm", ()))),
     _Property("model", lambda each: "{name} ({sha256:.8})".format(**each["analysis"]["model"]), ne),
+    _Property("source of the skeleton", _skeleton_source, ne),
     _Property("lesion threshold", lambda each: each["analysis"]["lesion_rule"]["threshold"], ne),
     _Property("smallest lesion in ml", lambda each: each["analysis"]["lesion_rule"]["min_volume_ml"], ne),
 )
@@ -97,6 +103,8 @@ def study_date(identity: Identity) -> date | None:
 def why_unusable(review: Review) -> str | None:
     if "analysis" not in review.provenance:
         return "has maps only. Analyse it"
+    if review.is_lymphoma:
+        return "was analysed for lymphoma, and the criteria here are for bone disease. Read its TDV from its own report"
     if review.doubt or "relative_signal" not in review.maps:
         return "has no reliable skeleton. Correct the skeleton, and analyse it again"
     if any(notice.code == "skeleton-changed" for notice in notices(review)):

@@ -12,12 +12,12 @@ from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.exam_reader import read_exam
-from wbdwi.models.card import BUNDLED_MARROW_MODEL, BUNDLED_SKELETON_MODEL, read_card, write_card
+from wbdwi.models.card import BUNDLED_MODELS, read_card, write_card
 from wbdwi.models.inference import Segmenter
 from wbdwi.models.marrow_inference import MarrowSegmenter
 from wbdwi.models.network import save_model
 from wbdwi.training.probes import read_probes
-from wbdwi.training.recipes import FINE_TUNING_STEPS, fine_tuning
+from wbdwi.training.recipes import FINE_TUNING_STEPS
 from wbdwi.training.scoring import Scores, compare_dice, summarise
 from wbdwi.training.simulator.body import Body
 from wbdwi.training.simulator.exam import simulate_exam
@@ -26,7 +26,7 @@ from wbdwi.training.simulator.protocol import Disease, Marrow, Protocol
 from wbdwi.workflows.exam_scores import findings_in, score_simulation
 from wbdwi.workflows.labelled_cases import LabelledCase, find_labelled_cases, unseen_patients
 from wbdwi.workflows.marrow_scores import marrow_on_bodies, marrow_on_scans
-from wbdwi.workflows.site_training import learn_from_cases, score_cases, summarise_cases
+from wbdwi.workflows.site_training import Course, score_cases, summarise_cases
 
 _LESIONS, _DIFFUSE_AREAS = 15, 2
 _MARROW: tuple[Marrow, ...] = ("fatty", "bright")
@@ -45,6 +45,8 @@ def evaluate(
     scans: Sequence[str | PathLike[str]] = (),
     cases: Sequence[str | PathLike[str]] = (),
     folds: int | None = None,
+    preset: str | None = None,
+    inputs: Sequence[str] = (),
     steps: int = FINE_TUNING_STEPS,
     update_card: bool = False,
     seed: int = 1000,
@@ -52,32 +54,35 @@ def evaluate(
 ) -> Scores:
     """`bodies` are named under `anatomy`; `probes` pairs an exam with its table of points.
 
-    With `folds`, `model` is fine-tuned on the other folds of the cases before each is scored, and compared with itself.
+    With `folds`, `model` is fine-tuned on the other folds of the cases before each is scored, and compared with itself;
+    or with a `preset`, a new network is trained on them.
     A marrow model is scored on bodies, and on `scans`: water images with labels beside them.
     """
     if bool(anatomy) != bool(bodies) or not (bodies or probes or cases or scans) or min(exams_per_body, steps) < 1:
         raise InputError(
             "There is nothing to score.", "Give an anatomy folder and bodies in it, probe points or cases."
         )
-    if kind not in ("skeleton", "marrow") or (bool(probes or cases or against) if kind == "marrow" else scans):
+    unfit = {"skeleton": scans, "marrow": probes or cases or against, "lymphoma": scans or probes or bodies}
+    if unfit.get(kind, True) or ((preset or inputs) and not folds):
         raise InputError(
             f"A {kind} model cannot be scored this way.",
-            "Give scans for a marrow model; probes, cases or a second model for a skeleton model; bodies for either.",
+            "Give bodies, probes or cases for a skeleton model; bodies or scans for marrow; cases for lymphoma. "
+            "A preset and inputs go with folds.",
         )
     if folds is not None and (not cases or against or update_card):
         raise InputError("Folds score models that are not kept.", "Give them with cases, and no other model or card.")
     if against and update_card:
         raise InputError("A card holds its own model's scores only.", "Compare the models in a run of its own.")
-    folder = Path(model or (BUNDLED_MARROW_MODEL if kind == "marrow" else BUNDLED_SKELETON_MODEL))
+    folder = Path(model or BUNDLED_MODELS / kind)
     cards = [read_card(Path(each), kind) for each in (folder, against) if each]
     paths = choose_label_maps(Path(anatomy), bodies) if anatomy else {}
     if seen := set(paths) & {body for card in cards for body in card.bodies}:
         raise InputError(f"The model was trained on {', '.join(sorted(seen))}.", "Score it on bodies it has not seen.")
-    labelled = find_labelled_cases(cases) if cases else []
+    labelled = find_labelled_cases(cases, kind) if cases else []
 
     scores = {}
     half = 0.5 if paths and (cases or scans) else float(bool(paths))
-    models = [Segmenter(Path(each)) for each in (folder, against) if each and kind == "skeleton"]
+    models = [Segmenter(Path(each), kind) for each in (folder, against) if each and kind != "marrow"]
     if scans:
         scores["real"] = marrow_on_scans(list(map(Path, scans)), MarrowSegmenter(folder), within(progress, half, 1))
     if probes:
@@ -88,7 +93,9 @@ def evaluate(
     elif paths:
         scores["simulated"] = _on_bodies(paths, models, exams_per_body, seed, within(progress, 0, half))
     if folds is not None:
-        scores["cases"] = _cross_validate(labelled, models[0], folds, steps, seed, within(progress, half, 1))
+        scores["cases"] = _cross_validate(
+            labelled, Course(models[0], preset, inputs), folds, steps, seed, within(progress, half, 1)
+        )
     elif cases:
         scores["cases"] = _on_cases(labelled, models, within(progress, half, 1))
     if update_card:
@@ -154,8 +161,9 @@ def _on_cases(cases: Sequence[LabelledCase], models: Sequence[Segmenter], progre
 
 
 def _cross_validate(
-    cases: Sequence[LabelledCase], old: Segmenter, folds: int, steps: int, seed: int, progress: Progress
+    cases: Sequence[LabelledCase], course: Course, folds: int, steps: int, seed: int, progress: Progress
 ) -> Scores:
+    old, shape = course.old, course.recipe.architecture
     patients = unseen_patients(cases, old.card.exams, seed)
     if not 2 <= folds <= len(patients):
         raise InputError(f"{len(patients)} new patients cannot be split into {folds} folds.", "Give 2 or more of each.")
@@ -164,11 +172,9 @@ def _cross_validate(
         left_out = [case for case in cases if case.patient in patients[fold::folds]]
         with TemporaryDirectory(prefix="wbdwi-") as temporary:
             folder, part = Path(temporary), within(progress, fold / folds, (fold + 1) / folds)
-            learned, recipe = [case for case in cases if case not in left_out], fine_tuning(old.architecture)
-            network, _ = learn_from_cases(
-                learned, old, recipe, steps, seed, folder / "checkpoint.pt", within(part, 0, 0.9)
-            )
-            save_model(network, old.card, folder)
-            scores += score_cases(left_out, [Segmenter(folder), old], within(part, 0.9, 1))
+            learned = [case for case in cases if case not in left_out]
+            network, _ = course.learn(learned, steps, seed, folder / "checkpoint.pt", within(part, 0, 0.9))
+            save_model(network, replace(old.card, architecture=shape), folder)
+            scores += score_cases(left_out, [Segmenter(folder, shape.kind), old], within(part, 0.9, 1))
         scored += left_out
     return {"folds": folds, **summarise_cases(scored, scores)}

@@ -13,8 +13,8 @@ from wbdwi.models.inference import Segmenter
 from wbdwi.training.scoring import (
     Scores,
     calibration_error,
-    detection_counts,
     dice,
+    lesion_scores,
     mask_scores,
     percent_off,
 )
@@ -27,13 +27,13 @@ from wbdwi.workflows.maps import MapSettings, compute_maps
 def findings_in(exam: Exam, model: Segmenter) -> tuple[Volume, Findings]:
     """With the ADC map."""
     maps = compute_maps(exam, MapSettings()).volumes
-    return maps["adc"], find_disease(maps["adc"], maps["s0"], model, LesionRule())
+    return maps["adc"], find_disease(maps["adc"], maps["s0"], model.predict(maps["adc"], maps["s0"]), LesionRule())
 
 
 def score_case(case: LabelledCase, *models: Segmenter) -> list[Scores]:
     adc, s0, labels = case.read()
     truth = {name: label.with_array(label.array >= 0.5) for name, label in labels.items()}
-    return [_against_truth(adc, find_disease(adc, s0, model, LesionRule()), truth) for model in models]
+    return [_against_truth(adc, find_disease(adc, s0, model.predict(adc, s0), LesionRule()), truth) for model in models]
 
 
 def score_simulation(simulation: Simulation, model: Segmenter, repeat: Simulation | None = None) -> Scores:
@@ -55,15 +55,11 @@ def score_simulation(simulation: Simulation, model: Segmenter, repeat: Simulatio
 
 def _against_truth(adc: Volume, found: Findings, truth: Mapping[str, Volume]) -> Scores:
     scores: Scores = {"is_refused": found.doubt is not None}
-    for name, prefix in (("skeleton", "skeleton"), ("lesions", "lesion")):
-        if name in truth:
-            scores |= {
-                f"{prefix}_{key}": each for key, each in mask_scores(found.masks[name], truth[name], adc).items()
-            }
+    skeleton = mask_scores(found.masks["skeleton"], truth["skeleton"], adc)
+    scores |= {f"skeleton_{key}": each for key, each in skeleton.items()}
     scores["calibration_error"] = calibration_error(found.maps["skeleton_probability"], truth["skeleton"])
     if "lesions" in truth:
-        scores["tdv_error_percent"] = scores.pop("lesion_volume_error_percent")
-        scores |= detection_counts(found.masks["lesions"], truth["lesions"])
+        scores |= lesion_scores(found.masks["lesions"], truth["lesions"], adc)
     return {name: round(value, 3) if isinstance(value, float) else value for name, value in scores.items()}
 
 

@@ -24,6 +24,8 @@ def draw_figures(
     content = content_of(grey, map(Voxels.of, masks.values()))
     turntable = Turntable.around(grid, content)
     layers = {name: mask.array.view(np.uint8) * np.uint8(255) for name, mask in masks.items()}
+    if "t_clusters" in maps:
+        layers["clusters"] = (maps["t_clusters"].array > 0).view(np.uint8) * np.uint8(255)
     if "skeleton_uncertainty" in maps:
         layers["uncertainty"] = uncertain_regions(maps["skeleton_uncertainty"])
 

@@ -21,8 +21,8 @@ from wbdwi.core.voxels import Voxels
 from wbdwi.models.inputs import muscle_like
 
 if TYPE_CHECKING:
-    from wbdwi.models.inference import Segmenter
     from wbdwi.models.prediction import Prediction
+    from wbdwi.workflows.skeleton_atlas import AtlasSkeleton
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +38,13 @@ class Findings:
 def find_disease(
     adc: Volume,
     s0: Volume,
-    model: Segmenter,
+    said: Prediction,
     rule: LesionRule,
     edited_skeleton: Volume | None = None,
     corrections: Mapping[str, Correction] = MappingProxyType({}),
-    *,
-    network_s0: Volume | None = None,
+    by_atlas: AtlasSkeleton | None = None,
 ) -> Findings:
-    maps, muscle = _network_maps(model.predict(adc, network_s0 or s0))
+    maps, muscle = _network_maps(said, by_atlas.probability if by_atlas else None)
     probability, regions = maps["skeleton_probability"], maps.get("regions")
     skeleton = skeleton_at(probability, SKELETON_THRESHOLD)
     masks, corrected = {"skeleton": skeleton.mask(), "lesions": Voxels.none(adc.grid).mask()}, {}
@@ -57,7 +56,8 @@ def find_disease(
     signal = relative_signal(adc, s0, muscle)
     doubt = None
     if not edited_skeleton:
-        doubt = (anatomical_doubt(skeleton, regions) if regions else None) or doubt_about(probability, muscle)
+        doubt = (by_atlas.doubt if by_atlas else None) or (anatomical_doubt(skeleton, regions) if regions else None)
+        doubt = doubt or doubt_about(said.probability("skeleton") if by_atlas else probability, muscle)
     if signal is None or doubt:
         return Findings(maps, masks, corrected, doubt or "no muscle was recognised", None, anatomy_notices(skeleton))
 
@@ -71,10 +71,10 @@ def find_disease(
     return Findings(maps, masks, corrected, None, reference, anatomy_notices(searched, regions))
 
 
-def _network_maps(said: Prediction) -> tuple[dict[str, Volume], Volume | None]:
+def _network_maps(said: Prediction, other_skeleton: Volume | None) -> tuple[dict[str, Volume], Volume | None]:
     """Those that the model has; and muscle, which is not kept."""
     maps = {name: said.mask(name) for name in ("canal", "organs") if said.has(name)}
-    bone = rounded(said.probability("skeleton"))
+    bone = rounded(other_skeleton or said.probability("skeleton"))
     if said.has("lesions"):
         lesions = maps["lesion_probability"] = rounded(said.probability("lesions"))
         if "organs" in maps:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume
-from wbdwi.formats.case import IDENTITY, PROVENANCE, Case, is_case
+from wbdwi.formats.case import IDENTITY, Case, find_cases
 from wbdwi.workflows.review import Review
 
 WEAK_LABELS = "weak_labels"
@@ -29,6 +29,8 @@ class LabelledCase:
         """ADC, S0 and labels. A reader who corrected one mask has accepted the other."""
         review = Review.read(self.case, ["s0"], with_marrow=False)
         adc, labels = review.maps["adc"], review.masks if review.edited else {}
+        if review.is_lymphoma:  # its nodes are no bone lesions
+            labels.pop("lesions", None)
         if self.case.has_map(WEAK_LABELS) and "skeleton" not in review.edited:
             soft = self.case.read_map(WEAK_LABELS).resampled(adc.grid)
             if not 0 <= soft.array.min() <= soft.array.max() <= 1:
@@ -39,21 +41,18 @@ class LabelledCase:
         return adc, review.maps["s0"], labels
 
 
-def find_labelled_cases(folders: Sequence[str | PathLike[str]]) -> list[LabelledCase]:
+def find_labelled_cases(folders: Sequence[str | PathLike[str]], kind: str = "skeleton") -> list[LabelledCase]:
     """At any depth; each exam once, in an order that does not depend on the folders' names."""
     found: dict[str, LabelledCase] = {}
-    for folder in map(Path, [folders] if isinstance(folders, str | PathLike) else folders):
-        if not folder.is_dir():
-            raise InputError("A folder of cases does not exist.", "Check its spelling.")
-        for case in (Case(path.parent.resolve()) for path in folder.rglob(PROVENANCE) if is_case(path.parent)):
-            if case.is_complete and _has_labels(case):
-                provenance = case.read_provenance()
-                fingerprint = provenance["fingerprint"]
-                labelled = LabelledCase(
-                    case, fingerprint, _patient(case) or fingerprint, provenance["exam"]["simulated"]
-                )
-                if found.setdefault(fingerprint, labelled).case != case:
-                    raise InputError("Two corrected cases are of the same exam.", "Keep the one to learn from.")
+    for case in find_cases(map(Path, [folders] if isinstance(folders, str | PathLike) else folders)):
+        if _has_labels(case, kind):
+            provenance = case.read_provenance()
+            fingerprint = provenance["fingerprint"]
+            labelled = LabelledCase(case, fingerprint, _patient(case) or fingerprint, provenance["exam"]["simulated"])
+            if found.setdefault(fingerprint, labelled).case != case:
+                raise InputError("Two corrected cases are of the same exam.", "Keep the one to learn from.")
+    if not found and kind == "lymphoma":
+        raise InputError("No lymphoma case there has corrected lesions.", "Give cases with edited/lesions.seg.nrrd.")
     if not found:
         raise InputError(
             "No case there has been corrected by a reader.",
@@ -68,9 +67,12 @@ def unseen_patients(cases: Sequence[LabelledCase], seen_exams: Collection[str], 
     return sorted(patients, key=lambda patient: hashlib.sha256(f"{seed} {patient}".encode()).digest())
 
 
-def _has_labels(case: Case) -> bool:
+def _has_labels(case: Case, kind: str) -> bool:
     edited, analysis = case.edits.stamps(), case.read_provenance().get("analysis")
-    has_skeleton = analysis is not None and not analysis["doubt"]
+    disease = analysis.get("disease", "bone") if analysis else None
+    if kind == "lymphoma":
+        return bool(edited["lesions"]) and disease != "bone"
+    has_skeleton = analysis is not None and not analysis["doubt"] and disease == "bone"
     return bool(edited["skeleton"] or (edited["lesions"] and has_skeleton) or case.has_map(WEAK_LABELS))
 
 

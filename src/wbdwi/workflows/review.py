@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -29,7 +29,7 @@ from wbdwi.formats.segmentations import MASK_NAMES
 from wbdwi.formats.tables import write_table
 from wbdwi.workflows.marrow_review import MarrowReview
 
-_OPTIONAL_MAPS = ("skeleton_uncertainty", "high_b_matched", "regions", "normalised_b900", "fat_fraction")
+_OPTIONAL_MAPS = ("skeleton_uncertainty", "high_b_matched", "regions", "normalised_b900", "fat_fraction", "t_clusters")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +71,24 @@ class Review:
         return self.provenance.get("analysis", {}).get("doubt")
 
     @property
+    def is_lymphoma(self) -> bool:
+        return self.provenance.get("analysis", {}).get("disease") == "lymphoma"
+
+    @property
+    def awaits_reader(self) -> bool:
+        """Whether lesions were only offered, as clusters of the t-map."""
+        return self.is_lymphoma and not self.provenance["analysis"]["lymphoma_model"]
+
+    @property
     def masks(self) -> dict[str, Volume]:
         """Those that numbers may rest on: a reader's, and the automatic ones unless they are in doubt."""
-        return ({} if self.doubt else self.automatic) | self.edited
+        untrusted = MASK_NAMES if self.doubt else ["lesions"] * self.awaits_reader
+        return {name: mask for name, mask in self.automatic.items() if name not in untrusted} | self.edited
+
+    def rows_of(self, lesions: Sequence[Voxels]) -> list[LesionRow]:
+        """The regions are bones, so they say nothing of lymphoma."""
+        regions = None if self.is_lymphoma else self.maps.get("regions")
+        return lesion_rows(self.maps["adc"], lesions, regions, self.maps.get("fat_fraction"))
 
 
 def high_b_name(provenance: dict[str, Any]) -> str:
@@ -83,11 +98,7 @@ def high_b_name(provenance: dict[str, Any]) -> str:
 def write_numbers(staging: Case, review: Review) -> tuple[dict[str, Any], list[LesionRow]]:
     """Writes `results.json` and `lesions.csv`, and returns what they hold."""
     masks = {name: Voxels.of(mask) for name, mask in review.masks.items()}
-    rows = (
-        lesion_rows(review.maps["adc"], parts(masks["lesions"]), *map(review.maps.get, ("regions", "fat_fraction")))
-        if "lesions" in masks
-        else []
-    )
+    rows = review.rows_of(parts(masks["lesions"])) if "lesions" in masks else []
     content = _content(review, masks, rows)
     if "lesions" in content:
         write_table(staging.folder / LESION_TABLE, [each.name for each in fields(LesionRow)], map(asdict, rows))
@@ -154,7 +165,10 @@ def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) ->
         content["lesions"]["signal_reference"] = review.provenance["analysis"]["signal_reference"]
     if "lesions" in masks and "fat_fraction" in review.maps:
         content["lesions"]["fat_fraction_median"] = fat_fraction_of(review.maps["fat_fraction"], masks["lesions"])
-    if masks.keys() >= set(MASK_NAMES) and "regions" in review.maps:
+    if analysis := review.provenance.get("analysis"):
+        content["disease"] = analysis.get("disease", "bone")
+        content |= {"t_map": analysis["t_map"]} if "t_map" in analysis else {}
+    if masks.keys() >= set(MASK_NAMES) and "regions" in review.maps and not review.is_lymphoma:
         content["regions"] = region_statistics(review.maps["adc"], review.maps["regions"], **masks)
     if review.marrow:
         content["marrow"] = review.marrow.section
@@ -170,6 +184,12 @@ def _mask_notices(review: Review) -> list[Notice]:
             "If it is, correct the skeleton, in Slicer or as a mask in edited/, and analyse the exam again."
         )
         return [Notice("skeleton-unreliable", message)]
+    if review.is_lymphoma:
+        message = (
+            "No lymphoma model was named, so there is no TDV until a reader accepts clusters of the t-map: in the "
+            "WBDWIAtlas module, or by correcting maps/t_clusters.nrrd and saving it as edited/lesions.seg.nrrd."
+        )
+        return [] if "lesions" in masks else [Notice("clusters-to-accept", message)]
     searched = review.provenance.get("analysis", {}).get("edited_skeleton_sha256")
     if "lesions" in masks and "lesions" not in review.edited and searched != mask_digest(review.edited.get("skeleton")):
         message = (

@@ -1,7 +1,9 @@
 """`simulate`: an exam with known truth."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -9,17 +11,20 @@ from typing import Any, Literal
 from wbdwi.analysis.diffusion import computed_dwi, fit_adc
 from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.atomic import new_folder
+from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.core.volume import Volume
 from wbdwi.formats.dicom.write import StudyWriter
 from wbdwi.formats.image_exam import SIMULATION_NOTE
 from wbdwi.formats.images import write_volume
 from wbdwi.formats.segmentations import write_mask
+from wbdwi.formats.tables import write_table
 from wbdwi.training.simulator.exam import Simulation, simulate_exam
 from wbdwi.training.simulator.label_maps import AVERAGE_BODY, read_body
 from wbdwi.training.simulator.protocol import Disease, Marrow, Protocol
 
 _CALCULATED_B = 1400.0
+_MOST_VOLUNTEERS = 200
 
 
 def simulate(
@@ -32,10 +37,18 @@ def simulate(
     marrow: Marrow | None = None,
     disease: Disease = "focal",
     seed: int = 0,
+    site: int | None = None,
+    volunteers: int = 0,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Write `out/exam` and `out/truth`, and return the truth. `anatomy` is a label map, or else the average body."""
+    """Write `out/exam` and `out/truth`, and return the truth. `anatomy` is a label map, or else the average body.
+
+    With `volunteers`, `out` gets that many healthy people's exams instead, and their `participants.csv`.
+    """
     protocol = protocol or Protocol()
+    if volunteers:
+        one = partial(simulate, anatomy=anatomy, protocol=protocol, file_format=file_format, marrow=marrow, site=site)
+        return _simulate_volunteers(Path(out), one, volunteers, seed, progress)
     with new_folder(Path(out)) as folder:
         progress(0, "Preparing the body")
         body = read_body(AVERAGE_BODY if anatomy is None else Path(anatomy))
@@ -46,6 +59,7 @@ def simulate(
             lesion_count=lesions,
             marrow=marrow,
             disease=disease,
+            site=site,
             progress=within(progress, 0.1, 0.6),
         )
         (folder / "exam").mkdir()
@@ -54,6 +68,7 @@ def simulate(
         writer(simulation, folder / "exam", within(progress, 0.6, 0.95))
         settings = {
             "seed": seed,
+            "site": site,
             "lesions": lesions,
             "marrow": marrow,
             "disease": disease,
@@ -69,6 +84,23 @@ def simulate(
         (folder / "truth" / "truth.json").write_text(json.dumps(truth, indent=2), encoding="utf-8")
     progress(1, "Simulation written")
     return truth
+
+
+def _simulate_volunteers(
+    out: Path, simulate_one: Callable[..., object], count: int, seed: int, progress: Progress
+) -> dict[str, Any]:
+    """All are of one stratum, and age has no effect on them."""
+    if not 0 < count <= _MOST_VOLUNTEERS:
+        raise InputError("The number of volunteers is out of range.", f"Give 1 to {_MOST_VOLUNTEERS}.")
+    rows: list[dict[str, Any]] = []
+    with new_folder(out) as folder:
+        for number in range(count):
+            progress(number / count, "Simulating volunteers")
+            name, age = f"volunteer-{number + 1}", 25 + 50 * number // count
+            simulate_one(folder / name, lesions=0, seed=seed + number)
+            rows.append({"exam": f"{name}/exam", "sex": "male", "age": age, "bmi": 24, "field_strength": 1.5})
+        write_table(folder / "participants.csv", list(rows[0]), rows)
+    return {"volunteers": count}
 
 
 def _write_dicom(simulation: Simulation, folder: Path, progress: Progress) -> None:

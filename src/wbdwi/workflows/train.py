@@ -9,15 +9,15 @@ from pathlib import Path
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
-from wbdwi.models.card import BUNDLED_SKELETON_MODEL, CARD_FILE, ModelCard, weights_digest, write_card
+from wbdwi.models.card import BUNDLED_MODELS, CARD_FILE, ModelCard, weights_digest, write_card
 from wbdwi.models.inference import Segmenter
 from wbdwi.models.network import save_model
 from wbdwi.training.kinds import KINDS
 from wbdwi.training.loop import train_network
-from wbdwi.training.recipes import DEFAULT_STEPS, FINE_TUNING_STEPS, RECIPES, Recipe, fine_tuning
+from wbdwi.training.recipes import Recipe
 from wbdwi.training.simulator.label_maps import choose_label_maps, find_label_maps, read_body
 from wbdwi.workflows.labelled_cases import LabelledCase, find_labelled_cases, unseen_patients
-from wbdwi.workflows.site_training import learn_from_cases, score_cases, summarise_cases, teachable
+from wbdwi.workflows.site_training import LEARNING_FROM_CASES, Course, score_cases, summarise_cases
 
 _LEFT_OUT_SHARE = 0.2
 
@@ -31,6 +31,7 @@ def train(
     model: str | PathLike[str] | None = None,
     hold_out: Sequence[str] = (),
     preset: str | None = None,
+    inputs: Sequence[str] = (),
     steps: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -39,19 +40,20 @@ def train(
 
     `cases` fine-tune `model`, or with a `preset` train a new network. The card's scores compare it with `model`.
     """
-    if kind not in KINDS or (cases and kind != "skeleton"):
+    if kind not in (LEARNING_FROM_CASES if cases else KINDS) and (cases or anatomy):
         raise InputError(
             f"A {kind} model cannot be trained this way.",
-            f"Train a model ({', '.join(KINDS)}) on anatomy; only a skeleton model learns from cases.",
+            f"On anatomy, train {' or '.join(KINDS)}; on cases, {' or '.join(LEARNING_FROM_CASES)}.",
         )
-    presets = KINDS[kind].recipes
-    if preset not in (None, *presets) or (steps is not None and steps < 1) or seed < 0:
-        raise InputError("The training settings are not valid.", f"Give a preset ({', '.join(presets)}) and steps > 0.")
-    if out and anatomy and not (cases or model):
+    is_known = preset is None or bool(cases) or preset in KINDS.get(kind, KINDS["skeleton"]).recipes
+    if not is_known or (steps is not None and steps < 1) or seed < 0:
+        raise InputError("The training settings are not valid.", "Give a preset that `--help` names, and steps > 0.")
+    if out and anatomy and not (cases or model or inputs):
         return _on_anatomy(kind, Path(anatomy), Path(out), hold_out, preset or "default", steps, seed, progress)
     if out and cases and not (anatomy or hold_out):
-        old = Path(model or BUNDLED_SKELETON_MODEL)
-        return _on_cases(find_labelled_cases(cases), Path(out), old, preset, steps, seed, progress)
+        old = Path(model or BUNDLED_MODELS / kind)
+        course = Course(Segmenter(old, kind), preset, inputs)
+        return _on_cases(find_labelled_cases(cases, kind), Path(out), old, course, steps, seed, progress)
     raise InputError(
         "It is not clear what to train on.",
         "Give an output folder, and either anatomy (with bodies to hold out) or cases (with a model to start from).",
@@ -100,12 +102,12 @@ def _on_cases(
     cases: Sequence[LabelledCase],
     folder: Path,
     old_folder: Path,
-    preset: str | None,
+    course: Course,
     steps: int | None,
     seed: int,
     progress: Progress,
 ) -> ModelCard:
-    old = Segmenter(old_folder)
+    old, preset, recipe = course.old, course.preset, course.recipe
     patients = len({case.patient for case in cases})
     kept_apart = unseen_patients(cases, old.card.exams, seed)[: max(round(_LEFT_OUT_SHARE * patients), 1)]
     if patients < 2 or not kept_apart:
@@ -115,13 +117,9 @@ def _on_cases(
         )
     learned, left_out = ([case for case in cases if (case.patient in kept_apart) == side] for side in (False, True))
     exams = [case.fingerprint for case in learned]
-    recipe = teachable(RECIPES[preset], old) if preset else fine_tuning(old.architecture)
     labels = [case.case.edits.stamps() for case in learned]  # a checkpoint knows nothing of later corrections
-    checkpoint = _checkpoint(folder, exams, labels, weights_digest(old_folder), preset, seed)
-    steps = steps or (DEFAULT_STEPS if preset else FINE_TUNING_STEPS)
-    network, done = learn_from_cases(
-        learned, old, recipe, steps, seed, checkpoint, within(progress, 0, 0.95), from_scratch=bool(preset)
-    )
+    checkpoint = _checkpoint(folder, exams, labels, weights_digest(old_folder), preset, seed, *course.inputs)
+    network, done = course.learn(learned, steps or course.usual_steps, seed, checkpoint, within(progress, 0, 0.95))
 
     simulated = sum(case.is_simulated for case in learned)
     source = f"{len(exams) - simulated} real and {simulated} simulated exams of {patients - len(kept_apart)} patients"
@@ -135,7 +133,8 @@ def _on_cases(
         exams=tuple(sorted({*exams, *(() if preset else old.card.exams)})),
     )
     save_model(network, card, folder)
-    scores = summarise_cases(left_out, score_cases(left_out, [Segmenter(folder), old], within(progress, 0.95, 1)))
+    new = Segmenter(folder, recipe.architecture.kind)
+    scores = summarise_cases(left_out, score_cases(left_out, [new, old], within(progress, 0.95, 1)))
     card = replace(card, scores={"cases": scores})
     write_card(card, folder)
     progress(1, "Done")

@@ -94,7 +94,7 @@ def _merit(fixed: Pyramid, moving: Pyramid, transform: Transform) -> float:
 
 def _quality(fixed: Pyramid, moving: Pyramid, transform: Transform, arms_matched: bool) -> Quality:
     agreements = []
-    for weights in (_TISSUES, *[{"skeleton": 1}] * bool(fixed.shared(moving, {"skeleton": 1}))):
+    for weights in filter(None, (_TISSUES, fixed.shared(moving, {"skeleton": 1}))):
         ours, theirs, known = compared(fixed, moving, transform, _usable(Stage(_CHECK, 0, weights), fixed, moving))
         shared = known * fixed.at("inner", _CHECK.voxel_mm)
         agreements.append(_correlation(ours, theirs, shared))

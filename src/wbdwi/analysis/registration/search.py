@@ -29,7 +29,7 @@ def best_shifts_mm(fixed: Pyramid, moving: Pyramid, weights: Mapping[str, float]
     first = first[:, ::-1, ::-1, ::-1]
     (in_first, *ones), (in_second, *others) = spectra(first), spectra(second)
     overlap = correlated(in_first, in_second).clip(min=1)
-    covariance = correlated(np.multiply(ones, others).sum(axis=0), np.float32(1))
+    covariance = correlated(np.multiply(ones, others).sum(axis=0), np.ones(1, np.float32))
     variances = [
         correlated(spectra(np.square(first[1:]).sum(axis=0)), in_second),
         correlated(spectra(np.square(second[1:]).sum(axis=0)), in_first),

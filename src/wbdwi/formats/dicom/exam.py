@@ -1,5 +1,6 @@
 """Finding the DWI, and the images that go with it, in a DICOM study."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Contrast, Exam, Identity, Notice, Request, Source, b_list
 from wbdwi.core.progress import Progress, within
+from wbdwi.core.strata import BMI_RANGE
 from wbdwi.formats.acquisitions import Acquisition
 from wbdwi.formats.assembly import Inventory, assemble
 from wbdwi.formats.dicom import vendors
@@ -121,6 +123,7 @@ class _Study:
             notices=exam.notices + [lossy] * any(header.text("LossyImageCompression") == "01" for header in headers),
             identity=first.identity,
             scanner=_scanner(first),
+            bmi=_bmi(first),
             simulated=first.text("ManufacturerModelName") == SIMULATOR_MODEL_NAME,
         )
 
@@ -191,6 +194,11 @@ def _no_dwi(reasons: set[str | None]) -> InputError:
         "The exam has no acquired diffusion-weighted series.",
         "Export the acquired diffusion (trace) series, with at least two b-values.",
     )
+
+
+def _bmi(header: Header) -> float | None:
+    bmi = (header.number("PatientWeight") or 0) / (header.number("PatientSize") or math.inf) ** 2
+    return bmi if BMI_RANGE[0] <= bmi <= BMI_RANGE[1] else None
 
 
 def _scanner(header: Header) -> dict[str, str | float | None]:

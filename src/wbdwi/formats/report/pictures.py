@@ -56,6 +56,13 @@ def outlined_picture(levels: np.ndarray, spacing_mm: np.ndarray, masks: Mapping[
     return _data_uri(Image.fromarray(pixels), "jpeg", quality=90, subsampling=0)
 
 
+def signed_picture(levels: np.ndarray, values: np.ndarray) -> str:
+    """Grey, tinted red where `values` (−1 to 1) are positive and blue where they are negative."""
+    tints = np.array([ImageColor.getrgb(COLOURS[name]) for name in ("skeleton", "lesions")])[(values > 0).astype(int)]
+    share = np.abs(values)[..., None]
+    return _data_uri(Image.fromarray((levels[..., None] * (1 - share) + tints * share).astype(np.uint8)), "png")
+
+
 def _data_uri(picture: Image.Image, kind: str, **options: Any) -> str:
     encoded = io.BytesIO()
     picture.save(encoded, kind, **options)

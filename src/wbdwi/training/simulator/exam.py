@@ -1,7 +1,8 @@
 """A whole multi-station exam of one subject, with its truth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -12,11 +13,11 @@ from wbdwi.core.geometry import AXIAL, Grid
 from wbdwi.core.progress import Progress, silent
 from wbdwi.core.volume import Volume
 from wbdwi.training.simulator.body import Body
-from wbdwi.training.simulator.fields import log_uniform
+from wbdwi.training.simulator.fields import Waves, log_uniform
 from wbdwi.training.simulator.phantom import sample_phantom
 from wbdwi.training.simulator.protocol import Disease, Marrow, Protocol
 from wbdwi.training.simulator.scanner import acquire_dixon, acquire_dwi, draw_scanner
-from wbdwi.training.simulator.subject import draw_subject, varied
+from wbdwi.training.simulator.subject import draw_subject, varied, with_lymphoma
 
 MAX_LESIONS = 500
 _SHAPE_VARIATION = 0.5
@@ -39,10 +40,14 @@ def simulate_exam(
     marrow: Marrow | None = None,
     disease: Disease = "focal",
     repeat: bool = False,
+    site: int | None = None,
     progress: Progress = silent,
 ) -> Simulation:
-    """A `repeat` is the same patient and scanner, with another position, other station gains and other noise."""
-    if not 0 <= lesion_count <= MAX_LESIONS or seed < 0:
+    """A `repeat` is the same patient and scanner, with another position, other station gains and other noise.
+
+    Exams of one `site` share a scanner, but for the faults that depend on who lies in it.
+    """
+    if not 0 <= lesion_count <= MAX_LESIONS or min(seed, site or 0) < 0:
         raise InputError("The lesion count or the seed is out of range.", f"Give 0 to {MAX_LESIONS}, and 0 or more.")
     # Separate streams, so that one seed gives the same patient and scanner under any protocol.
     subject_rng, scanner_rng, noise_rng, dixon_rng = np.random.default_rng(seed).spawn(4)
@@ -54,8 +59,12 @@ def simulate_exam(
         marrow=marrow,
         variation=_SHAPE_VARIATION,
     )
-    subject = varied(subject, subject_rng) if disease == "atypical" else subject
+    if change := {"atypical": varied, "lymphoma": with_lymphoma}.get(disease):
+        subject = change(subject, subject_rng)
     scanner = draw_scanner(scanner_rng)
+    if site is not None:
+        own: dict[str, Any] = {name: value for name, value in vars(scanner).items() if isinstance(value, Waves)}
+        scanner = replace(draw_scanner(np.random.default_rng(site)), **own)
     centre_mm, axes = body.centre_mm, AXIAL
     if repeat:
         scanner_rng, noise_rng = scanner_rng.spawn(2)

@@ -14,6 +14,7 @@ from wbdwi.training.simulator.tissues import BONE, BY_REGION, STRUCTURES, Tissue
 SUBSLICES = 2  # thick slices mix tissues
 _LESION_FAT_FRACTION = 0.12
 _YIELDING = (Tissue.FAT, Tissue.MUSCLE, Tissue.LUNG)
+_OPEN_TO_LYMPHOMA = (*_YIELDING, Tissue.NODE, Tissue.SMALL_VESSEL, Tissue.SPLEEN, Tissue.BOWEL, Tissue.BOWEL_CONTENT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,14 +121,18 @@ def _lesion_voxels(
     reach = torch.tensor([each.breaks_out for each in subject.lesions]).float()
     is_bone = _is_any(tissue, BONE)
     open_to_tumour = is_bone | (_beside(is_bone) & _is_any(tissue, _YIELDING)) if reach.any() else is_bone
+    in_bone = torch.tensor([each.is_in_bone for each in subject.lesions])
+    if not in_bone.all():
+        open_to_tumour = open_to_tumour | _is_any(tissue, _OPEN_TO_LYMPHOMA)
     places = open_to_tumour.ravel().nonzero()[:, 0]
     points = index.view(3, -1)[:, places].T.float()
     centres = torch.from_numpy(np.array([each.centre_index for each in subject.lesions])).float()
     scales = torch.from_numpy(np.array([VOXEL_MM / each.radii_mm for each in subject.lesions])).float() ** 2
     squared = points**2 @ scales.T - 2 * points @ (centres * scales).T + (centres**2 * scales).sum(dim=1)
     nearest, which = squared.min(dim=1)
-    inside = nearest < (1 + 0.25 * shapes.ravel()[places]) * torch.where(is_bone.ravel()[places], 1, reach[which] ** 2)
-    inside &= is_bone.ravel()[places] | (reach[which] > 0)
+    is_at_home = is_bone.ravel()[places] == in_bone[which]
+    inside = nearest < (1 + 0.25 * shapes.ravel()[places]) * torch.where(is_at_home, 1, reach[which] ** 2)
+    inside &= is_at_home | (reach[which] > 0)
     return places[inside], which[inside]
 
 

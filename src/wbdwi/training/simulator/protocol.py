@@ -6,7 +6,7 @@ from typing import Literal
 from wbdwi.core.errors import InputError
 
 Marrow = Literal["fatty", "bright"]
-Disease = Literal["focal", "diffuse", "atypical"]
+Disease = Literal["focal", "diffuse", "atypical", "lymphoma"]
 MAX_STATIONS = 50
 
 

@@ -11,6 +11,7 @@ from wbdwi.training.simulator.protocol import Marrow
 from wbdwi.training.simulator.tissues import MARROW, SIGNALS, Tissue
 
 FATTY_MARROW_SHARE = 0.6  # in older patients marrow is as dark as fat, and bone is known by shape alone
+_LYMPHOMA_SITES = {Tissue.BLOOD: 0.5, Tissue.NODE: 0.28, Tissue.SPLEEN: 0.1, Tissue.SPINE: 0.12}  # the last: any bone
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Lesion:
     s0: float
     adc_um2_s: float
     breaks_out: float = 0.0  # up to this share of its radius, it grows into fat and muscle too
+    is_in_bone: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,23 @@ def varied(subject: Subject, rng: np.random.Generator) -> Subject:
         lesion_mottle=log_uniform(rng, 0.05, 0.35),
         warp_mm=tuple(map(Waves.plus, subject.warp_mm, ripples)),
     )
+
+
+def with_lymphoma(subject: Subject, rng: np.random.Generator) -> Subject:
+    """Most of its lesions become nodal masses along the great vessels or elsewhere, or lie in the spleen."""
+    tissues = subject.body.tissues.array[::2, ::2, ::2]
+    sites = {tissue: 2 * np.argwhere(tissues == tissue) for tissue in _LYMPHOMA_SITES}
+    lesions = []
+    for lesion in subject.lesions:
+        site = Tissue(rng.choice(list(_LYMPHOMA_SITES), p=list(_LYMPHOMA_SITES.values())))
+        if site in MARROW or not len(sites[site]):
+            lesions.append(lesion)
+            continue
+        centre = rng.choice(sites[site]) + rng.normal(0, 7 if site == Tissue.BLOOD else 0, 3)
+        adc, radii_mm = rng.uniform(600, 1050), log_uniform(rng, 8, 28) * rng.uniform(0.75, 1.3, 3)
+        s0 = _s0_for(log_uniform(rng, *((8, 16) if site == Tissue.SPLEEN else (4.5, 14))), adc)
+        lesions.append(Lesion(centre, radii_mm, s0, adc, is_in_bone=False))
+    return replace(subject, lesions=tuple(lesions))
 
 
 def _s0_for(b900_to_muscle: float, adc_um2_s: float) -> float:

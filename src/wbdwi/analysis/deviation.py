@@ -1,0 +1,88 @@
+"""How far one patient's signal lies above a normal atlas's, voxel by voxel; and the clusters that stand out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from wbdwi.analysis.morphology import Neighbours, part_numbers
+from wbdwi.analysis.student import upper_tail
+from wbdwi.core.errors import InputError
+from wbdwi.core.volume import Volume, common_grid
+from wbdwi.core.voxels import Voxels
+
+P_THRESHOLD = 0.001
+FEWEST_VOLUNTEERS = 3
+SMOOTHING_MM = 1.7
+_DARK = 0.5  # added before the logarithm, or noise in air and fat would count most
+_LEAST_SD = 0.1
+_OPENING_MM = 6.0
+_PEAK_PERCENTILE = 95
+_MOST_FAT_FRACTION = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    """Of `tested_signal` in healthy people."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+    count: np.ndarray
+
+
+def by_upper_quartile(signal: Volume, body: Volume) -> Volume:
+    """The paper's scale, on which people can be compared."""
+    common_grid(signal, body)
+    inside = signal.array[:, ::2, ::2][body.array[:, ::2, ::2]]
+    if not (inside := inside[inside > 0]).size:
+        raise InputError("The body has no diffusion signal.", "Check that the images are not blank.")
+    return signal.with_array(signal.array / np.float32(np.percentile(inside, 75)))
+
+
+def tested_signal(normalised: Volume, *, will_be_resampled: bool) -> np.ndarray:
+    """Smoothed, and as a logarithm, since signals scatter by factors.
+
+    Resampling blurs the volunteers, so a patient, who is not resampled, is blurred by as much.
+    """
+    variance = (SMOOTHING_MM / normalised.grid.spacing_mm) ** 2
+    smooth = np.fmax(normalised.array, 0)
+    for axis, each in enumerate(variance):
+        kernel = ndimage.gaussian_filter1d(np.eye(11)[5], each**0.5)
+        kernel = kernel if will_be_resampled else np.convolve(kernel, (1 / 12, 5 / 6, 1 / 12), "same")
+        smooth = ndimage.correlate1d(smooth, kernel[kernel > 1e-4], axis, mode="nearest")
+    return np.log(smooth + np.float32(_DARK))
+
+
+def steadied(sd: np.ndarray) -> np.ndarray:
+    """An SD from a few people is often small by chance, so it may not fall below its neighbours' or a floor."""
+    variance = np.nan_to_num(np.square(sd))
+    return np.maximum(sd, np.sqrt(np.maximum(ndimage.uniform_filter(variance, 3), _LEAST_SD**2)))
+
+
+def crawford_howell(values: np.ndarray, normal: Normal) -> tuple[np.ndarray, np.ndarray]:
+    """t, and its one-sided p. It treats the patient as a sample of one, so the atlas's own error counts."""
+    count = np.where(normal.count >= FEWEST_VOLUNTEERS, normal.count, np.nan).astype(np.float32)
+    t = (values - normal.mean) / (normal.sd * np.sqrt(1 + 1 / count))
+    return t, upper_tail(t, count - 1)
+
+
+class ClusterSearch:
+    """The paper's rules, ready for any p threshold up to `LOOSEST_P`."""
+
+    LOOSEST_P = 0.05
+
+    def __init__(self, p: Volume, signal: Volume, fat_fraction: Volume | None = None) -> None:
+        possible = Voxels.of(p.with_array(p.array < self.LOOSEST_P))
+        if fat_fraction:
+            possible = possible[~(possible.values(fat_fraction) > _MOST_FAT_FRACTION)]
+        self._possible, self._p = possible, possible.values(p)
+        tested = signal.array[:, ::2, ::2][np.isfinite(p.array[:, ::2, ::2])]
+        least_peak = np.nanpercentile(tested, _PEAK_PERCENTILE) if tested.size else np.inf
+        self._is_peak = possible.values(signal) >= least_peak
+
+    def find(self, threshold: float = P_THRESHOLD) -> Voxels:
+        chosen = np.flatnonzero(self._p < threshold)
+        block = np.maximum(np.rint(_OPENING_MM / self._possible.grid.spacing_mm), 1).astype(int).tolist()
+        chosen = chosen[Neighbours(self._possible[chosen]).opened(np.ones(len(chosen), bool), block)]
+        numbers = part_numbers(self._possible[chosen])
+        return self._possible[chosen[(np.bincount(numbers, self._is_peak[chosen]) > 0)[numbers]]]
