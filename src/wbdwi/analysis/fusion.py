@@ -31,7 +31,7 @@ class Fusion:
     def __init__(self, patient: Pyramid, exam: Grid) -> None:
         self._patient, self._exam = patient, exam
         self._grid = patient.grid.with_spacing(np.maximum(exam.spacing_mm, _FINEST_MM))
-        self._spread = interpolation(patient.grid.with_spacing(_WEIGHT_MM), self._grid)
+        self._spread = interpolation(patient.grid_at(_WEIGHT_MM), self._grid)
         self._votes, self._weights = torch.zeros(2, *self._grid.shape)
 
     def add(self, member: Member) -> Quality:

@@ -25,7 +25,7 @@ from wbdwi.core.geometry import Grid
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume, bounding_box
 
-VOXEL_MM = 4.0
+VOXEL_MM, _THICKEST_MM = 4.0, 6.0
 _IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 _AIR_BELOW = 0.12  # of the typical signal in the body
 _MARROW_FAT_FRACTION = (0.2, 0.35, 0.81, 0.88)
@@ -40,7 +40,7 @@ def dixon_channels(water: Volume, fat: Volume) -> tuple[Grid, Channels]:
     """NaN is where no station reaches."""
     fine, (in_water, in_fat, known) = coarsened(
         [*(each.with_array(np.fmax(each.array, 0)) for each in (water, fat)), _known(water)],
-        np.maximum(water.grid.spacing_mm, (VOXEL_MM, 2.5, 2.5)),
+        (_working_mm(water.grid)[0], *np.maximum(water.grid.spacing_mm[1:], 2.5)),
         0,
     )
     total = in_water + in_fat
@@ -51,7 +51,9 @@ def dixon_channels(water: Volume, fat: Volume) -> tuple[Grid, Channels]:
     # Every border between fat and muscle is a mix too, but a thin one.
     marrow = _opened(mixed * tissue, (1, 3, 3))
     arrays = (tissue, tissue * (1 - fraction), in_water, marrow, known)
-    grid, (tissue, lean, in_water, marrow, known) = coarsened([Volume(each, fine) for each in arrays], VOXEL_MM, 0)
+    grid, (tissue, lean, in_water, marrow, known) = coarsened(
+        [Volume(each, fine) for each in arrays], _working_mm(water.grid), 0
+    )
     body = enclosed(_opened(tissue > 0.5, (1, 2, 2)))
     muscular, inner = _muscular_and_inner(lean * body, grid)
     level = _levelled(in_water, muscular).clip(0, 2)
@@ -72,7 +74,7 @@ def dixon_channels(water: Volume, fat: Volume) -> tuple[Grid, Channels]:
 def dwi_channels(adc_um2_s: Volume, s0: Volume, covered: Volume) -> tuple[Grid, Channels]:
     """Only signal that decays with b is used, since neither the noise floor nor ghosts of fat do."""
     decay = np.fmax(s0.array * -np.expm1(adc_um2_s.array.clip(0) * np.float32(-900 * MM2_PER_UM2)), 0)
-    grid, (water, known) = coarsened([s0.with_array(decay), covered], VOXEL_MM, 0)
+    grid, (water, known) = coarsened([s0.with_array(decay), covered], _working_mm(s0.grid), 0)
     rough = water > 0.25 * _typical(np.minimum(water, np.percentile(water[::2, ::2, ::2], 90)))
     level = _levelled(water, rough)
     lean = (level * 1.6 - 0.5).clip(0, 1)
@@ -81,13 +83,16 @@ def dwi_channels(adc_um2_s: Volume, s0: Volume, covered: Volume) -> tuple[Grid, 
     return grid, {"known": known, "inner": inner, "lean": lean, "s0": signal, "s0_detail": _detail(signal)}
 
 
-def network_channels(probabilities: Mapping[str, np.ndarray], regions: np.ndarray | None, grid: Grid) -> Channels:
-    """`regions` are numbered as in a region map. `grid` spans the same box as the images do."""
+def network_channels(probabilities: Mapping[str, np.ndarray], regions: np.ndarray | None, exam: Grid) -> Channels:
+    """The arrays fill the exam's box, with any voxels. `regions` are numbered as in a region map."""
+    grid = exam.with_spacing(exam.size_mm / probabilities["skeleton"].shape)
     arrays = dict(probabilities)
     if regions is not None:
         for name, members in _BONE_GROUPS.items():
             arrays[name] = probabilities["skeleton"] * np.isin(("", *REGIONS), members).take(regions)
-    return dict(zip(arrays, coarsened([Volume(each, grid) for each in arrays.values()], VOXEL_MM, 0)[1], strict=True))
+    return dict(
+        zip(arrays, coarsened([Volume(each, grid) for each in arrays.values()], _working_mm(exam), 0)[1], strict=True)
+    )
 
 
 def physique(grid: Grid, channels: Mapping[str, np.ndarray]) -> dict[str, Volume]:
@@ -128,6 +133,10 @@ def arms(inner: np.ndarray) -> np.ndarray:
     found = _opened(is_arm[parts], (10, 1, 1))  # a stray muscle parts from the trunk for a few slices only
     trunk = ~is_arm[parts] & (parts > 0)
     return ndimage.maximum_filter(found, (5, 13, 13)) & ~ndimage.maximum_filter(trunk, (1, 3, 3))
+
+
+def _working_mm(exam: Grid) -> tuple[float, float, float]:
+    return float(np.clip(exam.spacing_mm[0], VOXEL_MM, _THICKEST_MM)), VOXEL_MM, VOXEL_MM
 
 
 def _known(image: Volume) -> Volume:

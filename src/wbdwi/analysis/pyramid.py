@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from scipy.sparse import csr_array
 
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
@@ -21,8 +22,17 @@ class Level:
 def coarsened(channels: Sequence[Volume], voxel_mm: ArrayLike, blur_voxels: float = 0.6) -> tuple[Grid, np.ndarray]:
     fine = common_grid(*channels)
     grid = fine.with_spacing(voxel_mm)
-    averages = [ndimage.gaussian_filter(each, (blur_voxels, 0)) for each in map(_averages, grid.shape, fine.shape)]
-    return grid, np.stack([along_axes(averages, each.array.astype(np.float32, copy=False)) for each in channels])
+    slices, rows, columns = (
+        ndimage.gaussian_filter(each, (blur_voxels, 0)) for each in map(_averages, grid.shape, fine.shape)
+    )
+    along_body = csr_array(slices)  # dense, it would cost the square of the body's length
+    pooled = np.empty((len(channels), *grid.shape), np.float32)
+    for result, channel in zip(pooled, channels, strict=True):
+        planes = channel.array.astype(np.float32, copy=False)
+        if blur_voxels or grid.shape[1:] != fine.shape[1:]:
+            planes = rows @ (planes.reshape(-1, fine.shape[2]) @ columns.T).reshape(*fine.shape[:2], -1)
+        result[:] = (along_body @ planes.reshape(len(planes), -1)).reshape(grid.shape)
+    return grid, pooled
 
 
 def along_axes(matrices: Sequence[np.ndarray], array: np.ndarray) -> np.ndarray:

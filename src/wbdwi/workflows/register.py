@@ -11,9 +11,10 @@ import numpy as np
 from wbdwi.analysis.dixon import repair_swaps
 from wbdwi.analysis.physique import dixon_channels, physique
 from wbdwi.analysis.stations import compose
+from wbdwi.analysis.swaps import find_swaps
 from wbdwi.core.atomic import new_folder
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Exam, Request
+from wbdwi.core.exam import Exam, Request, Station
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume
@@ -23,6 +24,8 @@ from wbdwi.formats.transforms import write_displacement
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL
 from wbdwi.workflows.maps import MapSettings, compute_maps
 from wbdwi.workflows.scans import Scan, physique_of, pyramid_of
+
+_SCREENING_MM = 70.0
 
 
 def register(
@@ -72,8 +75,15 @@ def _seen(exam: Exam, with_network: bool) -> tuple[dict[str, Volume], dict[str, 
             said = Scan(computed.volumes, computed.provenance).seen_by(Segmenter(BUNDLED_SKELETON_MODEL))
         body = physique_of(computed.volumes, said)
     else:
-        dixon = compose(
-            [repair_swaps(each, number)[0] for number, each in enumerate(exam.dixon, 1)], shift=False
-        ).images
+        dixon = compose(list(map(_without_swaps, exam.dixon)), shift=False).images
         images, body = {"water": dixon["water"]}, physique(*dixon_channels(dixon["water"], dixon["fat"]))
     return {name: each.with_array(np.nan_to_num(each.array)) for name, each in images.items()}, body
+
+
+def _without_swaps(station: Station[str]) -> Station[str]:
+    """Searching every slice takes as long as registering, so a few are screened first."""
+    grid = station.grid
+    few = grid.with_spacing(np.maximum(grid.spacing_mm, (_SCREENING_MM, 0, 0)))
+    slices = np.rint(grid.to_index(few.to_patient(np.outer(range(few.shape[0]), (1, 0, 0))))[:, 0]).astype(int)
+    screened = find_swaps(*(Volume(station.images[name].array[slices], few) for name in ("water", "fat")))
+    return repair_swaps(station, 0)[0] if screened.swapped.any() else station

@@ -77,8 +77,7 @@ def physique_of(maps: Mapping[str, Volume], said: Prediction | None) -> dict[str
     names = [name for name in ("skeleton", "muscle", "canal", "organs") if said.has(name)]
     probabilities = {name: said.coarse(name).contiguous().float().sigmoid_().numpy() for name in names}
     regions = said.coarse_regions().numpy() if said.has(*REGIONS) else None
-    seen = said.grid.with_spacing(said.grid.size_mm / said.logits.shape[1:])
-    return physique(grid, channels | network_channels(probabilities, regions, seen))
+    return physique(grid, channels | network_channels(probabilities, regions, said.grid))
 
 
 def body_mask(channels: Mapping[str, Volume], maps: Mapping[str, Volume]) -> Volume:

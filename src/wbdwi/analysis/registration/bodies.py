@@ -98,7 +98,7 @@ def _quality(fixed: Pyramid, moving: Pyramid, transform: Transform, arms_matched
         ours, theirs, known = compared(fixed, moving, transform, _usable(Stage(_CHECK, 0, weights), fixed, moving))
         shared = known * fixed.at("inner", _CHECK.voxel_mm)
         agreements.append(_correlation(ours, theirs, shared))
-    grid = fixed.grid.with_spacing(_CHECK.voxel_mm)
+    grid = fixed.grid_at(_CHECK.voxel_mm)
     smaller_ml = min(each.channels["inner"].array.sum() * each.grid.voxel_ml for each in (fixed, moving))
     points = positions(grid)[shared.cpu() > 0.5][::7]
     errors_mm = (transform.to_fixed(transform.to_moving(points)) - points).norm(dim=-1)

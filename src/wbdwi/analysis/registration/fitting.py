@@ -58,6 +58,9 @@ class Pyramid:
             name: each for name, each in weights.items() if each and name in self.channels and name in other.channels
         }
 
+    def grid_at(self, voxel_mm: float) -> Grid:
+        return self.grid.with_spacing(np.maximum(self.grid.spacing_mm, voxel_mm))
+
     def known(self, voxel_mm: float) -> list[torch.Tensor]:
         """How far each voxel counts; nothing if all do in full."""
         shares = [self.at(KNOWN, voxel_mm)] if KNOWN in self.channels else []
@@ -67,7 +70,7 @@ class Pyramid:
 
     def at(self, name: str, voxel_mm: float) -> torch.Tensor:
         if (name, voxel_mm) not in self._kept:
-            coarse = coarsened([self.channels[name]], voxel_mm, _BLUR_VOXELS)[1][0]
+            coarse = coarsened([self.channels[name]], self.grid_at(voxel_mm).spacing_mm, _BLUR_VOXELS)[1][0]
             self._kept[name, voxel_mm] = torch.from_numpy(coarse).to(self.device)
         return self._kept[name, voxel_mm]
 
@@ -138,7 +141,7 @@ class _Match:
 
     def __init__(self, fixed: Pyramid, moving: Pyramid, stage: Stage) -> None:
         voxel_mm, self._pyramid = stage.level.voxel_mm, fixed
-        self._voxel_mm, self.grid = voxel_mm, fixed.grid.with_spacing(voxel_mm)
+        self._voxel_mm, self.grid = voxel_mm, fixed.grid_at(voxel_mm)
         shared = fixed.shared(moving, stage.weights)
         self.fixed, self._moving = (
             torch.stack([image.at(name, voxel_mm) * weight**0.5 for name, weight in shared.items()])

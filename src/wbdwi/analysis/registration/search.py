@@ -52,7 +52,7 @@ def best_shifts_mm(fixed: Pyramid, moving: Pyramid, weights: Mapping[str, float]
 
 def _upright(image: Pyramid, names: Mapping[str, float], voxel_mm: float) -> tuple[Grid, np.ndarray]:
     """On a coarse grid without tilt: where the image is known, and then its channels."""
-    coarse = image.grid.with_spacing(voxel_mm)
+    coarse = image.grid_at(voxel_mm)
     size_mm = np.ptp(coarse.corners_mm(0.5), axis=0)[::-1]
     grid = Grid.centred(np.maximum(np.rint(size_mm / voxel_mm), 1).tolist(), voxel_mm, coarse.centre_mm)
     known = next((each.cpu().numpy() > 0.5 for each in image.known(voxel_mm)), np.ones(coarse.shape, bool))

@@ -39,7 +39,7 @@ class Transform:
 
     def inverse(self, moving: Grid) -> Transform:
         """From the moving image, whose grid this is, to the fixed one."""
-        knots, affine = knots_over(moving, self.knots.spacing_mm.min() * 0.75), np.linalg.inv(self.affine)
+        knots, affine = knots_over(moving, self.knots.spacing_mm.min()), np.linalg.inv(self.affine)
         start = positions(knots)
         return Transform(knots, (transformed(self.to_fixed(start), self.affine) - start).movedim(-1, 0), affine)
 
