@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from wbdwi.workflows.reading import Reading
 
 _RESEARCH_USE = (
-    "<p><b>For research use only.</b> The bundled model learned from simulated scans, and has not been validated on "
+    "<p><b>For research use only.</b> The bundled models learned from simulated scans, and have not been validated on "
     "real whole-body exams. Review every mask before you use its numbers.</p>"
 )
 
@@ -48,6 +48,10 @@ class Widget(ScriptedLoadableModuleWidget):
     def make_panels(self, session: Session) -> Sequence[Panel]:
         raise NotImplementedError
 
+    def subject(self) -> str:
+        """What to show of a case that has both a skeleton and marrow."""
+        return "skeleton"
+
     def setup(self) -> None:
         super().setup()
         self.session = shared_session()
@@ -59,6 +63,7 @@ class Widget(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.session.listeners.append(self._refresh)
+        self.session.turn_to(self.subject())
         if self.session.viewer:
             application.show_layout()
         elif not self.session.task:
@@ -86,6 +91,7 @@ class Logic(ScriptedLoadableModuleLogic):
     """For scripts and the Python console. Each call returns when it is done, and raises `wbdwi.InputError`."""
 
     command: str
+    subject = "skeleton"
 
     @property
     def session(self) -> Session:
@@ -97,6 +103,7 @@ class Logic(ScriptedLoadableModuleLogic):
         return self.open(out)
 
     def open(self, case: str | PathLike[str]) -> "Reading":
+        self.session.subject = self.subject
         self.session.open(Path(case))
         self.session.wait()
         if self.session.viewer is None:

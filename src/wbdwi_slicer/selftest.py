@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import slicer
@@ -26,6 +27,7 @@ def run_all() -> int:
 
 class SelfTest(ScriptedLoadableModuleTest):
     logic_class: type[Logic]
+    exam: ClassVar[dict[str, Any]] = {}  # options of `simulate`, over the usual ones
 
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(0)
@@ -45,7 +47,7 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     def test_workflow(self) -> None:
         self.delayDisplay("Simulating an exam")
-        self.logic.run("simulate", out=self.folder / "simulated", **_EXAM)
+        self.logic.run("simulate", out=self.folder / "simulated", **_EXAM | self.exam)
         self.truth_folder = self.folder / "simulated" / "truth"
         self.truth = json.loads((self.truth_folder / "truth.json").read_bytes())
         self.delayDisplay("Processing it")

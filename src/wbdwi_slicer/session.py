@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ import slicer
 from wbdwi.core.errors import InputError
 from wbdwi.core.failures import EXPECTED, explain
 from wbdwi_slicer import application, packages
-from wbdwi_slicer.scene.stored import stored_cases
+from wbdwi_slicer.scene.stored import stored_cases, stored_subject
 from wbdwi_slicer.tasks import Background, Worker
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Session:
         self.task: Worker | Background | None = None
         self.message: Message | None = None
         self.listeners: list[Callable[[], None]] = []
+        self.subject = "skeleton"  # or marrow: what to show of a case that has both
         self._then: Callable[[Any], object] = print
         self._written: Path | None = None
         self._polling = timer(0, self._poll)
@@ -87,13 +88,24 @@ class Session:
             self._make_way()
             self.close()
             application.show_layout()
-            self._start(Background("Opening the case", lambda: _load(folder)), self._show)
+            self._start(Background("Opening the case", partial(_load, folder, self.subject)), self._show)
+
+    def turn_to(self, subject: str) -> None:
+        """Open the case again if it has that subject and shows the other."""
+        self.subject = subject
+        if self.viewer and not self.task:
+            from wbdwi.workflows.marrow_reading import subject_of
+
+            reading = self.viewer.reading
+            if subject_of(reading.provenance, subject) != reading.subject:
+                self.open(reading.case.folder)
 
     def reopen_stored_case(self) -> None:
         """A saved scene is a view of a case, so the case is opened in its place."""
         shown = self.viewer.nodes.owned if self.viewer else []
         if folders := stored_cases(besides=shown):
             if folders[-1].is_dir():
+                self.subject = stored_subject(besides=shown)
                 self.open(folders[-1])
             else:
                 self.message = Message(
@@ -202,12 +214,12 @@ class Session:
             )
 
 
-def _load(folder: Path) -> tuple[Reading, Mip]:
+def _load(folder: Path, subject: str) -> tuple[Reading, Mip]:
     # Imported here, off the main thread: SciPy and SimpleITK take a while.
-    from wbdwi.workflows.reading import Reading
+    from wbdwi.workflows.marrow_reading import open_reading
     from wbdwi_slicer.viewer.mip import Mip
 
-    reading = Reading(folder.resolve())
+    reading = open_reading(folder.resolve(), subject)
     return reading, Mip(reading)
 
 

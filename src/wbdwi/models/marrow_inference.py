@@ -18,7 +18,7 @@ from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume, bounding_box, common_grid
 from wbdwi.models.card import read_card
 from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
-from wbdwi.models.marrow_inputs import THREE_SLICES, contrasts_to_use, network_inputs, tissue_level
+from wbdwi.models.marrow_inputs import THREE_SLICES, as_pair, contrasts_to_use, network_inputs, tissue_level
 from wbdwi.models.marrow_network import FINE_OUTPUTS, MarrowNetwork
 from wbdwi.models.network import load_weights
 from wbdwi.models.prediction import resized
@@ -64,7 +64,7 @@ class MarrowSegmenter:
         shape = tuple(np.rint(size_mm / (max(native_mm[0], pixel_mm), pixel_mm, pixel_mm)).clip(1).astype(int).tolist())
         stack = torch.cat([resized(_as_tensor(images[name].canonical(), order), shape) for name in contrasts])
         reach = max(round(self.architecture.spacing_mm[0] * shape[0] / size_mm[0]), 1)
-        said = self._run_on_best_device(stack, reach, progress)
+        said = self._run_on_best_device(as_pair(stack, contrasts), reach, progress)
         maps = _on_images(said, self.architecture.uncertainty, order, grid)
         return MarrowPrediction(maps, maps.pop("muscle"), contrasts)
 

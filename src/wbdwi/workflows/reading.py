@@ -14,9 +14,11 @@ from wbdwi.analysis.picking import lesion_around, with_rim
 from wbdwi.analysis.skeleton import skeleton_at
 from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
+from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import REPORT, Case
-from wbdwi.formats.segmentations import MASK_NAMES
+from wbdwi.formats.segmentations import EDITABLE_MASKS
+from wbdwi.workflows.marrow_review import MarrowReview
 from wbdwi.workflows.review import Review, high_b_name, notices, write_numbers
 
 UNDO_STEPS = 100
@@ -42,26 +44,24 @@ class Draft:
 class Reading:
     """Each change shows in `draft` at once; `save` writes it to the case. Opening changes no mask and no file."""
 
+    subject = "skeleton"  # the mask that a network's probability gives
+
     def __init__(self, folder: Path) -> None:
         self.case = Case.open(folder)
         stamps = self.case.edits.stamps()
-        self._review = review = Review.read(
-            self.case, ("s0", "skeleton_probability", "lesion_probability", "relative_signal")
-        )
-        self.provenance, self.identity, self.maps = review.provenance, review.identity, review.maps
-        self.grid = self.maps["adc"].grid
-        self.high_b = self.maps[high_b_name(self.provenance)]
-        self.notices = notices(review)
+        automatic, edited_masks, corrections = self._load()
+        self.provenance, self.identity = self._review.provenance, self._review.identity
+        self.grid, self.notices = self.image.grid, notices(self._review)
 
-        self._automatic = {name: Voxels.of(mask) for name, mask in review.automatic.items()}
-        edited = {name: Voxels.of(mask) for name, mask in review.edited.items()}
+        self._automatic = {name: Voxels.of(mask) for name, mask in automatic.items()}
+        edited = {name: Voxels.of(mask) for name, mask in edited_masks.items()}
         nothing = Voxels.none(self.grid)
         dropped_in = {
             name: Correction.between(self._automatic.get(name, nothing), edited[name])
-            for name in edited.keys() - review.corrections.keys()
+            for name in edited.keys() - corrections.keys()
         }
-        self.draft = self._saved = Draft(self._automatic | edited, review.corrections | dropped_in)
-        self._own_stamps = {name: stamps[name] for name in review.corrections}
+        self.draft = self._saved = Draft(self._automatic | edited, corrections | dropped_in)
+        self._own_stamps = {name: stamps[name] for name in corrections}
         self._earlier: deque[Draft] = deque(maxlen=UNDO_STEPS)
         self._later: list[Draft] = []
         self._sliding: str | None = None
@@ -75,6 +75,14 @@ class Reading:
     def has_thresholds(self) -> bool:
         """Whether the masks can be found again, which they cannot where the skeleton was in doubt."""
         return self.is_analysed and not self._review.doubt
+
+    @property
+    def probability(self) -> Volume:
+        return self.maps[f"{self.subject}_probability"]
+
+    def uncertainty(self, kind: str = "uncertainty") -> Volume:
+        """In bits. The skeleton's network gives one kind only."""
+        return self.maps["skeleton_uncertainty"]
 
     def is_measured(self, name: str) -> bool:
         return self.has_thresholds or name in self.draft.corrections
@@ -96,7 +104,7 @@ class Reading:
 
     def add_lesion(self, index: int) -> Voxels:
         """The bright spot at this voxel. Returns it."""
-        lesion = lesion_around(self.high_b, self.maps["adc"], self.draft.masks["skeleton"].mask(), index)
+        lesion = lesion_around(self.image, self.maps["adc"], self.draft.masks["skeleton"].mask(), index)
         self._correct("lesions", Correction(lesion, Voxels.none(self.grid)))
         return lesion
 
@@ -107,6 +115,25 @@ class Reading:
     def cut(self, name: str, region: Voxels) -> None:
         """Nothing in the region counts from now on, at any threshold."""
         self._correct(name, Correction(Voxels.none(self.grid), region))
+
+    def decide(self, region: Voxels, *, keep: bool) -> None:
+        """Settle an uncertain region: as it stands, or as outside the mask. A later run leaves it so."""
+        mask = self.draft.masks[self.subject]
+        outside = region - mask if keep else region
+        change = Correction(region - outside, outside)
+        correction = self._correction(self.subject).then(change)
+        if correction != self._correction(self.subject):
+            self._advance(self._draft_with(self.subject, change.applied_to(mask), correction))
+
+    def verdict_on(self, region: Voxels) -> str:
+        """`accepted`, `rejected`, `edited`, or nothing for a region that no correction has touched."""
+        correction = self._correction(self.subject)
+        untouched = region - correction.added - correction.removed
+        if len(untouched) == len(region):
+            return ""
+        if not untouched and region - self.draft.masks[self.subject] == region - self._automatic[self.subject]:
+            return "accepted"
+        return "edited" if region - correction.removed else "rejected"
 
     def redraw(self, masks: Mapping[str, Voxels]) -> None:
         """Take masks as an editor left them. The differences are the corrections."""
@@ -143,10 +170,11 @@ class Reading:
         draft, edits = self.draft, self.case.edits
         if draft == self._saved:
             return
-        if self.case.read_provenance()["fingerprint"] != self.provenance["fingerprint"]:
+        provenance = self.case.read_provenance()
+        if provenance["fingerprint"] != self.provenance["fingerprint"]:
             raise InputError("The case's folder now holds another exam.", "Put the case back, then try again.")
         edited = {name: draft.masks[name].mask() for name in draft.corrections}
-        for name in MASK_NAMES:
+        for name in EDITABLE_MASKS:
             correction = draft.corrections.get(name)
             if (draft.masks.get(name), correction) == (self._saved.masks.get(name), self._saved.corrections.get(name)):
                 continue
@@ -157,11 +185,25 @@ class Reading:
             else:
                 edits.write(name, edited[name], correction)
             self._own_stamps[name] = edits.stamps()[name]
-        review = replace(self._review, edited=edited, corrections=draft.corrections)
+        review = self._review_of(draft, edited, is_stale=provenance != self.provenance)
         with self.case.staged() as staging:
             write_numbers(staging, review)
             (staging.folder / REPORT).write_text(_OUTDATED_REPORT, encoding="utf-8")
         self._saved, self.notices = draft, notices(review)
+
+    def _load(self) -> tuple[dict[str, Volume], dict[str, Volume], dict[str, Correction]]:
+        """Reads the maps, and returns the automatic masks, the edited ones and their corrections."""
+        self._review = review = Review.read(
+            self.case, ("s0", "skeleton_probability", "lesion_probability", "relative_signal")
+        )
+        self.maps = review.maps
+        self.image, self.second_image = self.maps[high_b_name(review.provenance)], self.maps["adc"]
+        return review.automatic, review.edited, review.corrections
+
+    def _review_of(self, draft: Draft, edited: dict[str, Volume], *, is_stale: bool) -> Review:
+        """It `is_stale` if a job has written to the case since it was opened, whose results must stay."""
+        review = replace(self._review, edited=edited, corrections=draft.corrections)
+        return replace(review, marrow=MarrowReview.read(self.case)) if is_stale else review
 
     def _correct(self, name: str, change: Correction) -> None:
         if not self.is_analysed:

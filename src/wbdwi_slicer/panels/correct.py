@@ -12,6 +12,8 @@ _CUT_FROM = ("lesions", "skeleton")
 
 
 class CorrectPanel(CasePanel):
+    shows_marrow = True
+
     def __init__(self, session: Session) -> None:
         super().__init__("Correct", session)
         ui = self.ui
@@ -26,7 +28,7 @@ class CorrectPanel(CasePanel):
             self.on_keys([key], partial(self._use_effect, effect))
         self.on_keys(["Escape"], partial(self._toggle_tool, "look"))
         self.on(ui.cutFrom, "activated(int)", lambda index: setattr(self.viewer, "cut_from", _CUT_FROM[index]))
-        self.on_keys(["Delete", "Backspace"], lambda: self.viewer.remove_lesion_at(self.viewer.point))
+        self.on_keys(["Delete", "Backspace"], self._remove_lesion)
         self.on(ui.undo, "clicked()", lambda: session.edit(lambda reading: reading.undo()))
         self.on(ui.redo, "clicked()", lambda: session.edit(lambda reading: reading.redo()))
         self.on(ui.reset, "clicked()", lambda: session.edit(lambda reading: reading.reset()))
@@ -51,24 +53,37 @@ class CorrectPanel(CasePanel):
     def show_case(self) -> None:
         ui, reading = self.ui, self.viewer.reading
         self.widget.enabled = not self.session.task
-        for name, slider in self._sliders.items():
+        is_marrow = self.viewer.is_marrow
+        for widget in (*self._sliders.values(), ui.lesionLabel, ui.skeletonLabel, ui.add, ui.remove):
+            widget.setVisible(not is_marrow)
+        for name, slider in () if is_marrow else self._sliders.items():
             slider.enabled = reading.has_thresholds
             slider.minimum = min(slider.minimum, reading.threshold(name))  # the command line allows any
             slider.maximum = max(slider.maximum, reading.threshold(name))
             slider.value = reading.threshold(name)
         for tool in _TOOL_KEYS:
             getattr(ui, tool).checked = tool == self.viewer.tool
-        ui.cutRow.setVisible(self.viewer.tool == "cut")
+        ui.cutRow.setVisible(self.viewer.tool == "cut" and not is_marrow)
         ui.cutFrom.currentIndex = _CUT_FROM.index(self.viewer.cut_from)
         ui.undo.enabled, ui.redo.enabled = reading.can_undo, reading.can_redo
         ui.reset.enabled = bool(reading.draft.corrections)
+
+    def paint_subject(self) -> None:
+        """Take up the brush, on the skeleton or the marrow."""
+        self._use_effect("Paint")
+        self._editor.choose(self.viewer.reading.subject)
+
+    def _remove_lesion(self) -> None:
+        if not self.viewer.is_marrow:
+            self.viewer.remove_lesion_at(self.viewer.point)
 
     def _slide(self, name: str, value: float) -> None:
         self.session.edit(lambda reading: reading.set_threshold(name, round(value, 2)), sliding=True)
 
     def _toggle_tool(self, tool: str) -> None:
-        self._editor.put_down()
-        self.viewer.use_tool("look" if tool == self.viewer.tool else tool)
+        if tool in ("look", "cut") or not self.viewer.is_marrow:
+            self._editor.put_down()
+            self.viewer.use_tool("look" if tool == self.viewer.tool else tool)
 
     def _use_effect(self, effect: str) -> None:
         self.ui.editorSection.collapsed = False

@@ -7,11 +7,14 @@ from wbdwi_slicer.panels.panel import CasePanel
 from wbdwi_slicer.session import Session, timer
 
 _IMAGES = ("acquired", "computed", "vcdwi")
-_LAYERS = ("skeleton", "lesions", "bands", "uncertainty")
+_LAYERS = ("marrow", "skeleton", "lesions", "bands", "uncertainty")
+_MARROW_LAYERS = frozenset({"marrow", "uncertainty"})
 _SPIN_MS, _SPIN_DEGREES = 60, 3
 
 
 class DisplayPanel(CasePanel):
+    shows_marrow = True
+
     def __init__(self, session: Session, **opening: Any) -> None:
         """`opening` holds the fields of the viewer's `Display` that this module starts a case with."""
         super().__init__("Display", session)
@@ -47,11 +50,16 @@ class DisplayPanel(CasePanel):
     def show_case(self) -> None:
         if self._is_new:
             self._is_new = False
-            self.viewer.show(**self._opening)
+            marrow = {"image": "acquired", "layers": _MARROW_LAYERS} if self.viewer.is_marrow else {}
+            self.viewer.show(**self._opening | marrow)
         ui, display = self.ui, self.viewer.display
         ui.layers.setVisible(self.viewer.reading.is_analysed)
         for name, box in self._boxes.items():
             box.checked = name in display.layers
+        is_marrow = self.viewer.is_marrow
+        ui.marrow.setVisible(is_marrow)
+        for widget in (ui.skeleton, ui.lesions, ui.bands, ui.image, ui.imageLabel, ui.computedB, ui.computedBLabel):
+            widget.setVisible(not is_marrow)
         ui.image.currentIndex = _IMAGES.index(display.image)
         ui.computedB.value, ui.brightness.value, ui.angle.value = (
             display.computed_b,

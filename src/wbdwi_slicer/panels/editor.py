@@ -40,7 +40,11 @@ class Editor:
             self._widget.setMRMLSegmentEditorNode(parameters)
             self._widget.setSegmentationNode(nodes.masks)
             self._widget.setSourceVolumeNode(nodes.dwi)
-            self._widget.setCurrentSegmentID("lesions")
+            self.choose("lesions" if nodes.masks.GetSegmentation().GetSegment("lesions") else "marrow")
+
+    def choose(self, segment: str) -> None:
+        if self._nodes:
+            self._widget.setCurrentSegmentID(segment)
 
     def use(self, effect: str) -> None:
         if self._nodes:

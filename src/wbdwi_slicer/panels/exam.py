@@ -7,6 +7,7 @@ from typing import Any
 
 import ctk
 
+from wbdwi.core.exam import DIXON_CONTRASTS, b_list
 from wbdwi_slicer import application, packages
 from wbdwi_slicer.panels.panel import Panel
 from wbdwi_slicer.panels.sources import DEMO, Sources
@@ -120,13 +121,17 @@ class ExamPanel(Panel):
     def _run(self) -> None:
         out = self._case_folder()
         options = self._exam | {"out": out} | (self._settings(out) if self._exam else {})
+        if self._command != "marrow":
+            options.pop("contrast", None)
         self.session.close()  # another patient's numbers must not stand under this exam
         self.session.run(self._command if self._exam else "demo", options, lambda _: self.session.open(out))
 
     def _settings(self, case: Path) -> dict[str, Any]:
         """A case that is analysed again keeps the settings that it was made with."""
         earlier = json.loads((case / "provenance.json").read_bytes()) if (case / "results.json").is_file() else {}
-        settings = dict(earlier["maps"]["settings"]) if earlier else {}
+        if self._command == "marrow":
+            return {"model": application.path_setting("MarrowModel")}
+        settings = dict(earlier.get("maps", {}).get("settings", {}))
         if self._command == "analyze":
             if rule := earlier.get("analysis", {}).get("lesion_rule"):
                 settings |= {"lesion_threshold": rule["threshold"], "min_lesion_ml": rule["min_volume_ml"]}
@@ -135,10 +140,13 @@ class ExamPanel(Panel):
 
 
 def _describe(found: dict[str, Any]) -> str:
-    stations, length_cm = found["stations"], _length_cm(found["station_grids"])
-    b_values = ", ".join(f"{b_value:g}" for b_value in found["b_values"])
-    lines = [f"{stations} station{'s' * (stations != 1)} over {length_cm:.0f} cm, b = {b_values} s/mm²"]
-    lines += [f"Warning: {each['message']}" for each in found["warnings"]]
+    lines = ["No DWI"]
+    if stations := found["stations"]:
+        length_cm, b_values = _length_cm(found["station_grids"]), b_list(found["b_values"])
+        lines = [f"{stations} station{'s' * (stations != 1)} over {length_cm:.0f} cm, b = {b_values} s/mm²"]
+    if dixon := [name for name in found["contrasts"] if name in DIXON_CONTRASTS]:
+        lines.append(f"Dixon: {', '.join(dixon)}")
+    lines += [f"Warning: {each['message']}" for each in found["warnings"] if each["code"] != "no-dwi"]
     reasons = defaultdict(list)
     for each in found["left_out"]:
         reasons[each["detail"]].append(each["name"])

@@ -14,6 +14,8 @@ _TABLES = {"summary.csv": "WBDWI summary", "lesions.csv": "WBDWI lesions"}
 
 
 class ExportPanel(CasePanel):
+    shows_marrow = True
+
     def __init__(self, session: Session) -> None:
         super().__init__("Export", session)
         self.ui.folder.filters = ctk.ctkPathLineEdit.Dirs
@@ -30,6 +32,9 @@ class ExportPanel(CasePanel):
 
     def show_case(self) -> None:
         self.widget.enabled = not self.session.task
+        ui = self.ui
+        for widget in (ui.dicom, ui.signedBy, ui.signedByLabel, ui.organization, ui.organizationLabel):
+            widget.setVisible(not self.viewer.is_marrow)  # the DICOM export holds no marrow
         if self.viewer.reading.draft is not self._shown_draft:  # a signature is for the masks that were on show
             self._shown_draft, self.ui.signedBy.text = self.viewer.reading.draft, ""
 

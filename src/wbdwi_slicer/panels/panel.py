@@ -65,6 +65,8 @@ class Panel:
 class CasePanel(Panel):
     """A panel that is there only while a case is open."""
 
+    shows_marrow = False  # whether it is there, too, while the case's marrow is on show
+
     @property
     def viewer(self) -> Viewer:
         assert self.session.viewer
@@ -77,7 +79,8 @@ class CasePanel(Panel):
         raise NotImplementedError
 
     def show(self) -> None:
-        is_wanted = self.session.viewer is not None and self.applies()
+        viewer = self.session.viewer
+        is_wanted = viewer is not None and (self.shows_marrow or not viewer.is_marrow) and self.applies()
         self.widget.setVisible(is_wanted)
         if is_wanted:
             self.show_case()

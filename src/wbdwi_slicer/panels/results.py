@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import qt
 
@@ -16,10 +16,13 @@ from wbdwi_slicer.session import Session
 
 if TYPE_CHECKING:
     from wbdwi.analysis.statistics import LesionRow
+    from wbdwi.workflows.marrow_reading import MarrowReading
     from wbdwi_slicer.viewer.viewer import Figures
 
 
 class ResultsPanel(CasePanel):
+    shows_marrow = True
+
     def __init__(self, session: Session, *, with_lesions: bool = True) -> None:
         super().__init__("Results", session)
         self._table = RegionTable(self, self.ui.lesions, next_key="N", previous_key="P") if with_lesions else None
@@ -36,6 +39,9 @@ class ResultsPanel(CasePanel):
         ui.warnings.setVisible(bool(reading.notices))
         ui.numbers.setVisible(reading.is_analysed)
         ui.details.setVisible(bool(self._table and figures and figures.rows))
+        if self.viewer.is_marrow:
+            ui.tdv.text, ui.adc.text, ui.more.text = _marrow_texts(cast("MarrowReading", reading).figures)
+            return
         masks = reading.draft.masks
         skeleton = f"Skeleton {masks['skeleton'].volume_ml:.0f} ml" if reading.is_measured("skeleton") else ""
         state = "corrected" if reading.draft.corrections else "automatic"
@@ -51,6 +57,19 @@ class ResultsPanel(CasePanel):
             if figures is not self._drawn:
                 self._drawn = figures
                 draw_histogram(ui.histogram, figures.adc)
+
+
+def _marrow_texts(figures: dict[str, Any]) -> tuple[str, str, str]:
+    if figures["mask"] is None:
+        return "No marrow figures", "", ""
+    fraction, more = figures["fat_fraction_median"], []
+    if interval := figures["volume_interval_ml"]:
+        more.append("Dropout passes: {:.0f} to {:.0f} ml".format(*interval))
+    if interval := figures["fat_fraction_interval"]:
+        more.append(f"{100 * interval[0]:.1f} to {100 * interval[1]:.1f} %")
+    more.append("corrected mask" if figures["mask"] == "edited" else "automatic mask")
+    fat = "" if fraction is None else f"Fat fraction {100 * fraction:.1f} %"
+    return f"Marrow {figures['volume_ml']:.1f} ml", fat, " · ".join(more)
 
 
 def _cells(figures: Figures) -> list[list[str]]:

@@ -15,8 +15,8 @@ class SettingsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__("Settings", session)
         ui = self.ui
-        self._paths = {"Cases": ui.cases, "Python": ui.python, "Model": ui.model}
-        ui.cases.filters = ui.model.filters = ctk.ctkPathLineEdit.Dirs
+        self._paths = {"Cases": ui.cases, "Python": ui.python, "Model": ui.model, "MarrowModel": ui.marrowModel}
+        ui.cases.filters = ui.model.filters = ui.marrowModel.filters = ctk.ctkPathLineEdit.Dirs
         ui.report.setVisible(False)
         for name, box in self._paths.items():
             self.on(box, "currentPathChanged(QString)", partial(application.set_setting, name))

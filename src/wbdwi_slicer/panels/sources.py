@@ -10,6 +10,7 @@ import qt
 import slicer
 
 from wbdwi.core.errors import InputError
+from wbdwi.core.exam import DIXON_CONTRASTS
 from wbdwi_slicer import application
 
 FOLDER, DATABASE, SCENE, SAVED, DEMO = range(5)
@@ -64,10 +65,13 @@ class Sources:
 
         typed = [self._ui.volumes.item(row, 1).text().strip() for row in range(len(self._volume_ids))]
         chosen = [(slicer.mrmlScene.GetNodeByID(each), b) for each, b in zip(self._volume_ids, typed, strict=True) if b]
-        if len(chosen) < 2 or not all(node for node, _ in chosen):
+        if (len(chosen) < 2 and not any(text in DIXON_CONTRASTS for _, text in chosen)) or not all(
+            node for node, _ in chosen
+        ):
             self._list_volumes()
             raise InputError(
-                "At least two volumes of the scene are needed.", "Type the b-value beside each DWI volume."
+                "At least two volumes of the scene are needed.",
+                "Type the b-value beside each DWI volume; or water, fat, in or opp beside a Dixon volume.",
             )
         self._written = tempfile.TemporaryDirectory(prefix="wbdwi-")  # the one before it is deleted
         write_exam(chosen, Path(self._written.name))

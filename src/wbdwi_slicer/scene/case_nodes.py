@@ -16,7 +16,8 @@ from wbdwi_slicer.scene import stored
 from wbdwi_slicer.scene.convert import mask_of, show_array, show_mask
 
 _ADC_WINDOW_UM2_S = (0, 2500)
-_FILL_OPACITY = {"skeleton": 0.0, "lesions": 0.12}
+_FILL_OPACITY = {"skeleton": 0.0, "lesions": 0.12, "marrow": 0.0}
+_CLEAR_BELOW = 100
 
 
 class CaseNodes:
@@ -25,18 +26,23 @@ class CaseNodes:
         self._reading = reading
         self._shown: dict[str, Voxels] = {}
         self._is_showing = False
-        self.dwi = self._add_volume("vtkMRMLScalarVolumeNode", "WBDWI high b")
-        self.adc = self._add_volume("vtkMRMLScalarVolumeNode", "WBDWI ADC")
+        first, second, window = "high b", "ADC", _ADC_WINDOW_UM2_S
+        if reading.subject == "marrow":
+            first, window = "Dixon", (0, 1)
+            second = "fat fraction" if "marrow_fat_fraction" in reading.maps else "marrow probability"
+        self.dwi = self._add_volume("vtkMRMLScalarVolumeNode", f"WBDWI {first}")
+        self.adc = self._add_volume("vtkMRMLScalarVolumeNode", f"WBDWI {second}")
+        self.doubt = self._add_volume("vtkMRMLScalarVolumeNode", "WBDWI uncertainty")
         self.mip = self._add_volume("vtkMRMLVectorVolumeNode", "WBDWI MIP")
-        for node in (self.mip, self.mip.GetDisplayNode()):
+        for node in (self.mip, self.mip.GetDisplayNode(), self.doubt, self.doubt.GetDisplayNode()):
             node.SetSaveWithScene(False)
             node.SetHideFromEditors(True)
         self.mip.GetDisplayNode().SetWindowLevelMinMax(0, 255)
-        self.adc.GetDisplayNode().SetWindowLevelMinMax(*_ADC_WINDOW_UM2_S)
-        show_array(self.adc, reading.maps["adc"].array.copy(), reading.grid)  # other modules may write to a node
+        self.adc.GetDisplayNode().SetWindowLevelMinMax(*window)
+        show_array(self.adc, reading.second_image.array.copy(), reading.grid)  # other modules may write to a node
         self.masks = self._add("vtkMRMLSegmentationNode", "WBDWI masks")
         self.masks.SetReferenceImageGeometryParameterFromVolumeNode(self.adc)
-        self.owned = [self.dwi, self.adc, self.mip, self.masks]
+        self.owned = [self.dwi, self.adc, self.mip, self.doubt, self.masks]
         self._tags = [
             self.masks.AddObserver(event, lambda *_: None if self._is_showing else on_drawn())
             for event in (slicer.vtkSegmentation.SourceRepresentationModified, slicer.vtkSegmentation.SegmentRemoved)
@@ -44,6 +50,15 @@ class CaseNodes:
 
     def show_dwi(self, image: Volume) -> None:
         show_array(self.dwi, image.array.copy(), image.grid)
+
+    def show_doubt(self, levels: Volume, *, is_audit: bool) -> None:
+        """`levels` run from 0 to 255; the lowest are left clear."""
+        show_array(self.doubt, levels.array, levels.grid)
+        display = self.doubt.GetDisplayNode()
+        display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeMagenta" if is_audit else "vtkMRMLColorTableNodeYellow")
+        display.SetWindowLevelMinMax(-255, 255)
+        display.SetThreshold(_CLEAR_BELOW, 255)
+        display.ApplyThresholdOn()
 
     def show_mip(self, picture: np.ndarray, plane: Grid) -> None:
         with slicer.util.NodeModify(self.mip):
@@ -120,7 +135,7 @@ class CaseNodes:
     def _add(self, kind: str, name: str) -> Any:
         node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
         node.CreateDefaultDisplayNodes()
-        stored.mark(node, self._reading.case.folder, self._reading.provenance["fingerprint"])
+        stored.mark(node, self._reading.case.folder, self._reading.provenance["fingerprint"], self._reading.subject)
         return node
 
 

@@ -7,17 +7,18 @@ from urllib.parse import quote, unquote
 
 import slicer
 
-_CASE, _EXAM = "WBDWI.Case", "WBDWI.Exam"
+_CASE, _EXAM, _SUBJECT = "WBDWI.Case", "WBDWI.Exam", "WBDWI.Subject"
 
 
-def mark(node: Any, folder: Path, fingerprint: str) -> None:
+def mark(node: Any, folder: Path, fingerprint: str, subject: str) -> None:
     node.SetAttribute(_CASE, quote(str(folder)))  # MRML's own escaping of attributes does not cover every path
     node.SetAttribute(_EXAM, fingerprint)
+    node.SetAttribute(_SUBJECT, subject)
 
 
 def unmark(node: Any) -> None:
-    node.RemoveAttribute(_CASE)
-    node.RemoveAttribute(_EXAM)
+    for name in (_CASE, _EXAM, _SUBJECT):
+        node.RemoveAttribute(name)
 
 
 def is_marked(node: Any) -> bool:
@@ -26,6 +27,10 @@ def is_marked(node: Any) -> bool:
 
 def stored_cases(besides: Sequence[Any]) -> list[Path]:
     return [Path(unquote(node.GetAttribute(_CASE))) for node in _marked(besides)]
+
+
+def stored_subject(besides: Sequence[Any]) -> str:
+    return _marked(besides)[-1].GetAttribute(_SUBJECT) or "skeleton"
 
 
 def nodes_of_exam(fingerprint: str, besides: Sequence[Any]) -> list[Any]:

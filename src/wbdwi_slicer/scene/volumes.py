@@ -7,6 +7,7 @@ from typing import Any
 import slicer
 
 from wbdwi.core.errors import InputError
+from wbdwi.core.exam import DIXON_CONTRASTS
 from wbdwi.formats.image_names import b_value_in
 from wbdwi.formats.images import write_volume
 from wbdwi_slicer.scene.convert import volume_of
@@ -21,8 +22,11 @@ def candidates() -> list[tuple[Any, float | None]]:
 
 
 def write_exam(chosen: Sequence[tuple[Any, str]], folder: Path) -> None:
-    """From volumes and their b-values as typed. The reader sorts them into stations by their positions."""
+    """From volumes and their b-values or Dixon contrasts as typed. The reader sorts them into stations."""
     for number, (node, typed) in enumerate(chosen, start=1):
-        if not typed.isdecimal():
-            raise InputError(f"“{typed}” is not a b-value.", "Type a whole number of s/mm², such as 900.")
-        write_volume(volume_of(node), folder / f"volume{number}_b{int(typed)}.nrrd")
+        if not (typed.isdecimal() or typed in DIXON_CONTRASTS):
+            raise InputError(
+                f"“{typed}” is not a b-value.", "Type a whole number of s/mm², such as 900; or water, fat, in or opp."
+            )
+        content = f"b{int(typed)}" if typed.isdecimal() else typed
+        write_volume(volume_of(node), folder / f"volume{number}_{content}.nrrd")

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from wbdwi.analysis.diffusion import computed_dwi, voxelwise_computed_dwi
-from wbdwi.analysis.morphology import parts
+from wbdwi.analysis.doubts import review_queue
 from wbdwi.analysis.projection import Turntable, content_of, grey_levels, white_level
-from wbdwi.analysis.skeleton import uncertain_regions
+from wbdwi.analysis.skeleton import uncertain_regions, uncertainty
 from wbdwi.analysis.statistics import adc_band_numbers
 from wbdwi.core.colours import BAND_COLOURS, COLOURS, OPACITY, rgb
 from wbdwi.core.geometry import Grid
@@ -23,30 +23,34 @@ from wbdwi.workflows.reading import Reading
 _HEADROOM = 2.5  # levels above white are kept, so that brightness can change without projecting again
 _PICK_WITHIN_MM = 6.0
 _SLAB_MM = 2000.0  # so thick that the view cannot be scrolled off it
-_UNSURE_LEVEL = 128
+AUDIT_COLOUR = "#d020d0"
+_DIXON_SHADE = 0.35  # a body in grey, behind the marrow
 
 
 class Mip:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self.image, self.white = reading.high_b, white_level(reading.high_b.array)
+        self.image, self.white = reading.image, white_level(reading.image.array)
         grey = grey_levels(self.image.array, _HEADROOM * self.white)
         self._turntable = Turntable.around(reading.grid, content_of(grey, reading.draft.masks.values()))
         self._columns = self._turntable.columns(grey)
-        entropy = reading.maps.get("skeleton_uncertainty")
-        self._doubt = uncertain_regions(entropy) if entropy else np.zeros(reading.grid.shape, np.uint8)
+        self._doubt = np.zeros(reading.grid.shape, np.uint8)
+        if reading.is_analysed:
+            entropy = reading.maps.get("skeleton_uncertainty") or uncertainty(reading.probability)
+            self._doubt = uncertain_regions(entropy)
+        self.disputed = Voxels.none(reading.grid)  # by a label audit
         self._doubt_columns = self._turntable.columns(self._doubt)
 
     @cached_property
     def unsure_regions(self) -> list[Voxels]:
-        """Where the network is undecided about the skeleton, the largest first."""
-        return parts(Voxels.of(Volume(self._doubt >= _UNSURE_LEVEL, self._reading.grid)))
+        """Where the network is undecided about the skeleton or the marrow, the most uncertain first."""
+        return review_queue(Volume(self._doubt, self._reading.grid))
 
     def choose_image(self, kind: str, b_value: float) -> None:
         """`acquired`, `computed` at `b_value`, or `vcdwi`."""
         adc, s0 = self._reading.maps["adc"], self._reading.maps["s0"]
         if kind == "acquired":
-            self.image = self._reading.high_b
+            self.image = self._reading.image
         elif kind == "computed":
             self.image = adc.with_array(computed_dwi(adc.array, s0.array, b_value))
         else:
@@ -64,6 +68,7 @@ class Mip:
         return Grid.centred((1, grid.shape[0], self._turntable.width), spacing, grid.centre_mm, axes)
 
     def picture(self, degrees: float, layers: Collection[str], brightness: float) -> np.ndarray:
+        brightness *= _DIXON_SHADE if self._reading.subject == "marrow" else 1
         levels = 255 - np.minimum(np.arange(256, dtype=np.float32) * _HEADROOM * brightness, 255)
         picture = np.repeat(levels[self._columns.project(degrees)][..., None], 3, axis=2)
 
@@ -72,8 +77,8 @@ class Mip:
             picture[where] += (np.multiply(rgb(colour), 255) - picture[where]) * (opacity * strength[where])[:, None]
 
         masks = self._reading.draft.masks
-        if "skeleton" in layers and "skeleton" in masks:
-            tint(self._turntable.shadow(masks["skeleton"], degrees) > 0, COLOURS["skeleton"], OPACITY["skeleton"])
+        if (name := self._reading.subject) in layers and name in masks:
+            tint(self._turntable.shadow(masks[name], degrees) > 0, COLOURS[name], OPACITY[name])
         if "uncertainty" in layers:
             tint(self._doubt_columns.project(degrees) / 255, COLOURS["uncertainty"], OPACITY["uncertainty"])
         if "bands" in layers and "lesions" in masks:
@@ -81,6 +86,8 @@ class Mip:
                 tint(shown, colour, 0.9)
         elif "lesions" in layers and "lesions" in masks:
             tint(self._turntable.shadow(masks["lesions"], degrees) > 0, COLOURS["lesions"], OPACITY["lesions"])
+        if self.disputed:
+            tint(self._turntable.shadow(self.disputed, degrees) > 0, AUDIT_COLOUR, 0.9)
         return picture.astype(np.uint8)
 
     def lesion_voxel(self, position_mm: np.ndarray, degrees: float) -> int | None:

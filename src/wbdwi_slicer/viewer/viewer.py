@@ -10,6 +10,7 @@ import numpy as np
 import slicer
 
 from wbdwi.analysis.picking import centre_voxel, nearest_part
+from wbdwi.analysis.projection import grey_levels
 from wbdwi.analysis.statistics import ADC_BANDS_UM2_S, LesionRow, adc_statistics, lesion_rows
 from wbdwi.core.colours import BAND_COLOURS, COLOURS
 from wbdwi.core.errors import InputError
@@ -18,7 +19,7 @@ from wbdwi.workflows.reading import Draft, Reading
 from wbdwi_slicer import application
 from wbdwi_slicer.scene.case_nodes import CaseNodes
 from wbdwi_slicer.session import Session, timer
-from wbdwi_slicer.viewer.mip import Mip
+from wbdwi_slicer.viewer.mip import AUDIT_COLOUR, Mip
 from wbdwi_slicer.viewer.mouse import Mouse
 from wbdwi_slicer.viewer.views import Views
 
@@ -33,7 +34,8 @@ class Display:
     computed_b: float = 1400
     brightness: float = 1
     degrees: float = 0
-    layers: frozenset[str] = frozenset({"skeleton", "lesions"})  # also bands and uncertainty
+    layers: frozenset[str] = frozenset({"skeleton", "lesions"})  # also marrow, bands and uncertainty
+    uncertainty: str = "uncertainty"  # the total; or aleatoric, or epistemic
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,8 @@ class Viewer:
         self._figures: Figures | None = None
         self._taking = timer(0, self._take_drawn_masks, once=True)  # a stroke changes the segmentation several times
         self.nodes = CaseNodes(reading, on_drawn=self._taking.start)
-        self.views = Views(self.nodes, reading.grid) if application.has_views() else None
+        self.views = self._make_views() if application.has_views() else None
+        self._overlay: object = None  # what the uncertainty node holds
         self._mouse = Mouse(self, self.views) if self.views else None
         self._removal_tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeRemovedEvent, self._check_nodes)
         self._closing = timer(0, session.finish, once=True)
@@ -68,15 +71,19 @@ class Viewer:
             self.look_at(self.lesions[0])
 
     @property
+    def is_marrow(self) -> bool:
+        return self.reading.subject == "marrow"
+
+    @property
     def lesions(self) -> list[Voxels]:
         return self.reading.draft.lesions
 
     @property
     def figures(self) -> Figures | None:
         """None where the case has no TDV."""
-        draft, adc = self.reading.draft, self.reading.maps["adc"]
         if not self.reading.is_measured("lesions"):
             return None
+        draft, adc = self.reading.draft, self.reading.maps["adc"]
         if self._figures is None or self._figures.draft is not draft:
             rows = lesion_rows(adc, draft.lesions, self.reading.maps.get("regions"))
             self._figures = Figures(draft, rows, adc_statistics(adc, draft.masks["lesions"]))
@@ -119,6 +126,14 @@ class Viewer:
         self.nodes.show_mip(self.mip.picture(display.degrees, display.layers, display.brightness), plane)
         if self.views:
             self.views.face_mip(plane, self._legend())
+            self.views.overlay(self._doubt_node())
+
+    def show_disputed(self, regions: Sequence[Voxels]) -> None:
+        """What a label audit found. On the slices it takes the place of the uncertainty."""
+        if regions or self.mip.disputed:
+            indices = np.sort(np.concatenate([np.empty(0, np.intp), *(each.indices for each in regions)]))
+            self.mip.disputed = Voxels(indices, self.reading.grid)
+            self.show_masks()
 
     def look_at(self, target: Voxels | int) -> None:
         self.point = target if isinstance(target, int) else centre_voxel(target)
@@ -149,9 +164,8 @@ class Viewer:
         self._session.edit(remove)
 
     def cut(self, outline_mm: Sequence[np.ndarray]) -> None:
-        self._session.edit(
-            lambda reading: reading.cut(self.cut_from, self.mip.behind(outline_mm, self.display.degrees))
-        )
+        name = "marrow" if self.is_marrow else self.cut_from
+        self._session.edit(lambda reading: reading.cut(name, self.mip.behind(outline_mm, self.display.degrees)))
 
     def render_now(self) -> None:
         if self.views:
@@ -168,6 +182,25 @@ class Viewer:
             self.views.close()
             self._mouse = None
         self.nodes.remove()
+
+    def _make_views(self) -> Views:
+        if not self.is_marrow:
+            return Views(self.nodes, self.reading.grid, ("DWI", "ADC"))
+        labels = ("Dixon", "Fat" if "marrow_fat_fraction" in self.reading.maps else "Prob")
+        sagittal = self.reading.provenance["marrow"]["plane"] == "sagittal"
+        return Views(self.nodes, self.reading.grid, labels, sagittal=sagittal)
+
+    def _doubt_node(self) -> Any | None:
+        """Filled only once it is to be shown."""
+        disputed, kind = self.mip.disputed, self.display.uncertainty
+        if not (disputed or ("uncertainty" in self.display.layers and self.reading.is_analysed)):
+            return None
+        if self._overlay != (wanted := disputed or kind):
+            self._overlay, values = wanted, disputed.mask() if disputed else self.reading.uncertainty(kind)
+            # Each kind fills the scale, since the epistemic part is small and the paper's maps are not in bits.
+            levels = grey_levels(values.array, max(float(values.array.max()), 1e-30))
+            self.nodes.show_doubt(values.with_array(levels), is_audit=bool(disputed))
+        return self.nodes.doubt
 
     def _click(self, voxel: int | None) -> None:
         if voxel is None:
@@ -200,10 +233,14 @@ class Viewer:
                 lines.append((f"ADC {limits}", BAND_COLOURS[name]))
         elif "lesions" in display.layers and "lesions" in masks:
             lines.append(("Lesions", COLOURS["lesions"]))
-        if "skeleton" in display.layers and "skeleton" in masks:
-            lines.append(("Skeleton", COLOURS["skeleton"]))
+        if self.mip.disputed:
+            lines.append(("Labels contradict the model", AUDIT_COLOUR))
+        if (subject := self.reading.subject) in display.layers and subject in masks:
+            lines.append((subject.capitalize(), COLOURS[subject]))
         if "uncertainty" in display.layers and self.reading.is_analysed:
-            lines.append(("Skeleton uncertain", COLOURS["uncertainty"]))
+            lines.append((f"{subject.capitalize()} uncertain", COLOURS["uncertainty"]))
+        if self.is_marrow:
+            return [*lines, (f"Dixon {self.reading.provenance['marrow']['image']}, inverted MIP", _IMAGE_COLOUR)]
         acquired = f"b{max(self.reading.provenance['exam']['b_values']):g}"
         images = {"acquired": acquired, "computed": f"Computed b{display.computed_b:g}", "vcdwi": "vcDWI"}
         return [*lines, (f"{images[display.image]}, inverted MIP", _IMAGE_COLOUR)]

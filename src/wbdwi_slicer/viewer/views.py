@@ -19,6 +19,7 @@ from wbdwi_slicer.scene.convert import LPS_TO_RAS
 MIP, AXIAL_DWI, AXIAL_ADC, CORONAL = "WBDWIMip", "WBDWIAxial", "WBDWIAdc", "WBDWICoronal"
 _LABEL_COLOUR = "#3a3f47"
 _LINE_PIXELS = 21
+_OVERLAY_OPACITY = 0.55
 
 
 class View:
@@ -54,7 +55,8 @@ class View:
 
 
 class Views:
-    def __init__(self, nodes: CaseNodes, grid: Grid) -> None:
+    def __init__(self, nodes: CaseNodes, grid: Grid, labels: Sequence[str], *, sagittal: bool = False) -> None:
+        """`labels` are for the two axial views. The third is coronal, unless the scan was `sagittal`."""
         self.mip = View(MIP, nodes.mip)
         self.slices = [View(AXIAL_DWI, nodes.dwi), View(AXIAL_ADC, nodes.adc), View(CORONAL, nodes.dwi)]
         self.all = [self.mip, *self.slices]
@@ -71,12 +73,23 @@ class Views:
         # Along the voxels' own planes, so that a brush in an oblique exam paints whole slices.
         up, back, left = grid.axes.T
         centre_mm = grid.to_patient(np.array(grid.shape) // 2)
-        for view in self.slices:
+        for view, label in zip(self.slices, (*labels, "Sag" if sagittal else "Cor"), strict=True):
+            view.node.SetLayoutLabel(label)
             upwards, normal = (up, -back) if view.name == CORONAL else (-back, up)  # as in Slicer's presets
-            view.face(left, upwards, normal, centre_mm)
+            if view.name == CORONAL and sagittal:
+                view.face(back, up, -left, centre_mm)
+            else:
+                view.face(left, upwards, normal, centre_mm)
             view.layers.SetLinkedControl(view.name != CORONAL)
             view.layers.SetHotLinkedControl(view.name != CORONAL)
             nodes.masks.GetDisplayNode().AddViewNodeID(view.node.GetID())
+
+    def overlay(self, node: Any | None) -> None:
+        """On the anatomical views; the map beside them stays clear."""
+        for view in self.slices:
+            if view.name != AXIAL_ADC:
+                view.layers.SetForegroundVolumeID(node.GetID() if node else None)
+                view.layers.SetForegroundOpacity(_OVERLAY_OPACITY)
 
     def fit(self) -> None:
         for view in self.all:
@@ -119,6 +132,7 @@ class Views:
 
     def close(self) -> None:
         self._remove_labels()
+        self.overlay(None)
         self.mip.renderer.RemoveViewProp(self._outline)
         self._crosshair.SetCrosshairMode(self._crosshair_mode)
 

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from wbdwi.core.geometry import AXIAL, Grid
 from wbdwi.core.planes import PLANES
 from wbdwi.models.card import Architecture
-from wbdwi.models.marrow_inputs import CONTRAST_SETS, THREE_SLICES, network_inputs
+from wbdwi.models.marrow_inputs import CONTRAST_SETS, THREE_SLICES, as_pair, network_inputs
 from wbdwi.training.marrow.recipes import CONTEXT
 from wbdwi.training.simulator.body import Body
 from wbdwi.training.simulator.bones import BonyBody, with_bones
@@ -22,7 +22,7 @@ from wbdwi.training.simulator.phantom import lookup
 from wbdwi.training.simulator.subject import Subject, draw_subject
 from wbdwi.training.simulator.tissues import STRUCTURES, Tissue
 
-_CONTRAST_SHARES = (0.27, 0.07, 0.44, 0.13, 0.05, 0.04)  # of `CONTRAST_SETS`
+_CONTRAST_SHARES = (0.25, 0.05, 0.48, 0.14, 0.04, 0.04)  # of `CONTRAST_SETS`
 _PLANE_SHARES = {"axial": 0.6, "coronal": 0.12, "sagittal": 0.28}
 _NO_BODY_SHARE = 0.025
 _PAIRS_OF_LEGS = 4
@@ -68,12 +68,14 @@ def _draw_slice(
     middle = grid.shape[0] // 2
     if rng.random() < _NO_BODY_SHARE:
         images = scan_dixon(*_test_object(grid, rng), grid, contrasts, rng)
-        return network_inputs(images[None]), torch.zeros(len(CONTEXT) + 2, *shape)
+        return network_inputs(as_pair(images, contrasts)[None]), torch.zeros(len(CONTEXT) + 2, *shape)
     phantom = sample_dixon_phantom(body, subject, grid, rng)
     images = scan_dixon(phantom.water, phantom.fat, phantom.depth_mm, grid, contrasts, rng)
     context = [lookup(row, phantom.tissue[middle]) for row in _CONTEXT_TABLE]
     targets = torch.stack([phantom.marrow[middle], *context, phantom.regions[middle].float()])
-    if rng.random() < 0.06:  # a fat-water swap
+    is_misnamed = contrasts == ("in",) and rng.random() < 0.15
+    images = as_pair(images, ("water",) if is_misnamed else contrasts)
+    if len(contrasts) == 2 and rng.random() < 0.03:  # a fat-water swap
         images = images.flip(0)
     if rng.random() < 0.1:  # the first or last slice of a scan stands in for its missing neighbour
         images[:, rng.choice((0, -1))] = images[:, middle]
@@ -102,7 +104,7 @@ def _draw_grid(
     to_middle = (subject.body.centre_mm - anchor) * (1, 1, 0) @ axes
     offset = to_middle * np.minimum((size_mm / 340) ** 2, 1) + rng.normal(0, 0.09, 3) * size_mm
     offset[0] = rng.normal(0, 11 if plane == "sagittal" else 6)
-    degrees = rng.normal(0, 30 if rng.random() < 0.12 else 7, 3)
+    degrees = rng.normal(0, 30 if rng.random() < 0.08 else 7, 3)
     turned = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() @ axes
     slices = 3 if architecture.inputs == THREE_SLICES else 1
     return Grid.centred((slices, *shape), spacing_mm, anchor + axes @ offset, turned)

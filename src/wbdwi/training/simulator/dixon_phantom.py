@@ -50,7 +50,7 @@ def sample_dixon_phantom(body: BonyBody, subject: Subject, grid: Grid, rng: np.r
     marrow_signals = _marrow_signals(signals, bone, mottle, shapes, rng)
     # Ligament and chemical shift widen the dark line; elsewhere a thin cortex hardly shows.
     rim = ((bone_depth_mm + rng.uniform(0.2, 1.4) * (1 + 0.6 * shapes).clamp_(0, 1.4)) / VOXEL_MM + 0.5).clamp_(0, 1)
-    hidden = (cortex_mm < 2) * (min(rng.uniform(0.3, 1.4), 1.0) if rng.random() < 0.3 else 0.0)
+    hidden = (cortex_mm < 2) * (min(rng.uniform(0.3, 1.4), 1.0) if rng.random() < 0.25 else 0.0)
     outside = 1 - torch.lerp(rim, in_bone, hidden)
     inside = in_marrow + (in_bone - in_marrow) * hidden.clamp(min=rng.uniform(0, 0.12))
     for image, marrow_signal in zip((water, fat), marrow_signals, strict=True):

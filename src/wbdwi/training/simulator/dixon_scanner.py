@@ -42,7 +42,7 @@ def scan_dixon(
     images.add_(torch.randn(images.shape, generator=generator), alpha=log_uniform(rng, 0.004, 0.06)).abs_()
     if rng.random() < 0.3:
         images *= depth_mm > -rng.uniform(0, 6)
-    if harsh and rng.random() < 0.2:
+    if harsh and rng.random() < (0.25 if tuple(contrasts) == ("water",) else 0.05):
         images *= images.sum(dim=0) > rng.uniform(0.05, 0.4)
     return images.pow_(rng.uniform(0.6, 1.3)) if harsh and rng.random() < 0.3 else images
 

@@ -7,13 +7,13 @@ from wbdwi.training.simulator.tissues import MARROW, SIGNALS, VERTEBRAE, Tissue
 
 _PROTON_DENSITY = {Tissue.FAT: 1.3, Tissue.LUNG: 0.08, Tissue.DISC: 1.25, Tissue.CSF: 1.2, Tissue.CORD: 1.2}
 _MOTTLE = {Tissue.BOWEL_CONTENT: 0.8, Tissue.BOWEL: 0.25, Tissue.LUNG: 0.6, Tissue.BLOOD: 0.2, Tissue.SKIN: 0.2}
-_RANDOM_SHARE = 0.08
+_RANDOM_SHARE = 0.04
 
 
 def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
     """A row for each tissue: water and fat as multiples of muscle's signal, and the SD of their logarithm."""
     t1 = rng.choice((rng.uniform(0.6, 1.3), rng.uniform(0, 0.6)))
-    t2 = rng.uniform(0.2, 0.9) if rng.random() < 0.15 else 0.0
+    t2 = rng.uniform(0.2, 0.9) if rng.random() < 0.2 else 0.0
     spread = rng.uniform(0.08, 0.3) if rng.random() > _RANDOM_SHARE else 0.6
     table = np.zeros((len(Tissue), 3), np.float32)
     for tissue, signal in SIGNALS.items():
@@ -26,6 +26,7 @@ def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
         )
         table[tissue] = total * (1 - share), total * share, _MOTTLE.get(tissue, 0.08) * rng.uniform(0.3, 1.5)
     table[Tissue.FAT] *= (*[np.exp(t2)] * 2, 1)
+    table[Tissue.LIVER, :2] *= rng.uniform(0.55, 1.15)
     table[Tissue.JOINT, 0] *= rng.uniform(0.7, 1.5)
     table[Tissue.BOWEL_CONTENT, :2] *= log_uniform(rng, 0.3, 2)
     if rng.random() < 0.7:
@@ -33,9 +34,10 @@ def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
 
     # From packed with tumour to aged; marrow turns fatty from the limbs inwards.
     red = rng.uniform(0.2, 0.8) if rng.random() < 0.88 else rng.uniform(0.04, 0.3)
-    density, mottle = rng.uniform(0.6, 1.25), rng.uniform(0.04, 0.22)
+    density, mottle = rng.uniform(0.55, 1.15), rng.uniform(0.04, 0.22)
+    most_yellow = rng.choice((0.4, 1.0))
     for bone in MARROW:
-        yellow = 0.0 if bone in VERTEBRAE else rng.uniform(0, 0.5)
+        yellow = 0.0 if bone in VERTEBRAE else rng.uniform(0, most_yellow)
         if bone == Tissue.LIMB:
             yellow = rng.uniform(0.85, 1) if rng.random() < 0.75 else rng.uniform(0.2, 0.85)
         share = red + (0.97 - red) * yellow
