@@ -9,7 +9,7 @@ from wbdwi.core.errors import InputError
 from wbdwi.core.requirements import NETWORK_PACKAGES, requirements
 from wbdwi_slicer import application
 
-_WITHOUT_NETWORK = ("inspect", "maps", "stats", "export", "simulate")
+_WITHOUT_NETWORK = ("inspect", "maps", "stats", "export", "audit", "simulate")
 _BROKEN_IN_SLICER = 'torch!=2.13.*; sys_platform == "win32"'
 _OUTSIDE_PYTHON = "or choose a Python of your own under Settings"
 

@@ -222,7 +222,8 @@ class Viewer:
             self._closing.start()
 
     def _show_window(self) -> None:
-        self.nodes.dwi.GetDisplayNode().SetWindowLevelMinMax(0, _SLICE_WHITE * self.mip.white / self.display.brightness)
+        white = self.mip.white * (1 if self.is_marrow else _SLICE_WHITE)
+        self.nodes.dwi.GetDisplayNode().SetWindowLevelMinMax(0, white / self.display.brightness)
 
     def _legend(self) -> list[tuple[str, str]]:
         display, masks = self.display, self.reading.draft.masks
