@@ -1,11 +1,16 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
+from wbdwi.analysis.physique import arms
 from wbdwi.analysis.pyramid import Level
+from wbdwi.analysis.registration.elastic import smoothed, unfolded
 from wbdwi.analysis.registration.fitting import Pyramid, Stage, deform, fit_affine, shifted
-from wbdwi.analysis.registration.transform import positions
-from wbdwi.core.geometry import Grid
+from wbdwi.analysis.registration.transform import Transform, knots_over, positions
+from wbdwi.core.geometry import AXIAL, Grid
 from wbdwi.core.volume import Volume
 
 CENTRES_MM = np.array([(left, back, up) for left in (-45, 45) for back in (-30, 30) for up in (-60, 0, 60)], float)
@@ -46,3 +51,37 @@ def test_mapping_is_invertible_and_does_not_fold(registration, fixed):
     there_and_back = registration.to_fixed(registration.to_moving(as_points(CENTRES_MM)))
     assert (there_and_back - as_points(CENTRES_MM)).norm(dim=-1).max() < 1
     assert registration.volume_ratio(fixed.grid).array.min() > 0
+
+
+def crumpled(seed, grid):
+    knots = knots_over(grid, 12)
+    field = 14 * torch.randn(3, *knots.shape, generator=torch.Generator().manual_seed(seed))
+    field = unfolded(smoothed(field).mul_(3), knots.spacing_mm.tolist())
+    affine = np.array([[1.1, 0.1, 0, 5], [0, 0.9, 0, -20], [0, 0, 1, 300], [0, 0, 0, 1]])
+    return Transform(knots, torch.tensordot(torch.tensor(knots.axes).float(), field, 1), affine)
+
+
+@given(st.integers(0, 1000), st.floats(-0.5, 0.5))
+def test_any_field_is_unfolded_and_can_be_inverted(seed, tilt):
+    grid = Grid.centred((12, 14, 16), (5, 4, 3), (7, 8, 9), Rotation.from_euler("x", tilt).as_matrix() @ AXIAL)
+    transform, points = crumpled(seed, grid), positions(grid)
+    assert transform.volume_ratio(grid).array.min() > 0
+    np.testing.assert_allclose(transform.on(grid), transform.to_moving(points), atol=0.01)
+    assert (transform.to_fixed(transform.on(grid)) - points).norm(dim=-1).mean() < 0.1
+
+
+def test_pulled_image_holds_the_moving_value_or_the_fill():
+    grid, moving = Grid.centred((12, 14, 16), 4), Grid.centred((10, 40, 40), 4, (0, 0, 310))
+    transform = crumpled(0, grid)
+    heights = transform.pulled(Volume(positions(moving).numpy()[..., 2], moving), grid).array
+    expected = transform.on(grid).numpy()[..., 2]
+    assert np.isnan(heights[expected < 289]).all() and np.isnan(heights).any()
+    np.testing.assert_allclose(heights[abs(expected - 310) < 18], expected[abs(expected - 310) < 18], atol=0.01)
+
+
+def test_arms_are_told_from_trunk_and_thighs():
+    left, back, up = np.moveaxis(positions(Grid.centred((60, 60, 130), 4)).numpy(), -1, 0)
+    trunk, thighs = (up > 0) & (np.hypot(left / 1.4, back) < 100), (up <= 0) & (np.hypot(abs(left) - 95, back) < 75)
+    beside = np.hypot(abs(left) - 215, back) < 35
+    found = arms(trunk | thighs | beside)
+    assert found[beside].all() and not found[trunk | thighs].any()

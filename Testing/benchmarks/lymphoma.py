@@ -1,6 +1,6 @@
-"""t-maps and the lymphoma network, on simulated people of one scanner.
+"""t-maps and the lymphoma network, on simulated people.
 
-python Testing/benchmarks/lymphoma.py ANATOMY FOLDER [t-maps] [channels] [weights]
+python Testing/benchmarks/lymphoma.py ANATOMY FOLDER [t-maps] [channels] [weights] [--site N]
 
 t-maps: the share of healthy voxels under p < 0.001 and the lesions that clusters find, in bodies that the atlas lacks.
 channels: the normal-atlas paper's comparison of inputs, by cross-validation.
@@ -25,20 +25,23 @@ from wbdwi.formats.segmentations import read_mask
 from wbdwi.models.card import read_card, write_card
 from wbdwi.training.scoring import lesion_scores, summarise
 
-SITE, VOLUNTEERS, HEALTHY, PATIENTS, UNSEEN_PATIENTS, LESIONS = 11, 10, 6, 12, 6, 12
+VOLUNTEERS, HEALTHY, PATIENTS, UNSEEN_PATIENTS, LESIONS = 10, 6, 12, 6, 12
 INPUTS = (("high_b",), ("vcdwi",), ("vcdwi", "t"), ("vcdwi", "t_vcdwi"))
 FOLDS, FOLD_STEPS, OTHER_PATIENTS, WEIGHT_STEPS = 3, 400, 24, 4000
 
 
 class Site:
-    def __init__(self, anatomy, folder):
-        self.folder = folder
+    def __init__(self, anatomy, folder, site):
+        self.folder, self.site = folder, site
         self.seen, self.unseen = (body_files(anatomy, each, folder) for each in (TRAINING_BODIES, HELD_OUT_BODIES))
 
     def cases(self, group, count, first_seed, bodies, **given):
         return [
             simulated_case(
-                self.folder / group / str(seed), anatomy=bodies[seed % len(bodies)], seed=seed, **{"site": SITE} | given
+                self.folder / group / str(seed),
+                anatomy=bodies[seed % len(bodies)],
+                seed=seed,
+                **{"site": self.site} | given,
             )
             for seed in range(first_seed, first_seed + count)
         ]
@@ -120,6 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("anatomy", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--site", type=int, help="whose scanner all share (default: each has their own)")
     given = parser.parse_args()
     for name in given.parts:
-        parts[name](Site(given.anatomy, given.folder.resolve()))
+        parts[name](Site(given.anatomy, given.folder.resolve(), given.site))

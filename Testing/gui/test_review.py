@@ -70,5 +70,6 @@ def test_the_other_modules_show_the_same_case(reader):
     assert reader.viewer.point in reader.viewer.mip.unsure_regions[0].indices
     reader.enter("WBDWIAtlas")
     assert reader.viewer.display.image == "vcdwi"
-    reader.press("Z")  # this module has no undo, and the others' keys are off
     assert reader.sees("Results.tdv") == tdv
+    reader.press("Z")
+    assert reader.sees("Results.tdv") != tdv

@@ -47,15 +47,23 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     def test_workflow(self) -> None:
         self.delayDisplay("Simulating an exam")
-        self.logic.run("simulate", out=self.folder / "simulated", **_EXAM | self.exam)
+        self.simulate(self.folder / "simulated")
         self.truth_folder = self.folder / "simulated" / "truth"
         self.truth = json.loads((self.truth_folder / "truth.json").read_bytes())
-        self.delayDisplay("Processing it")
-        self.reading = self.logic.process(self.folder / "simulated" / "exam", self.folder / "case")
+        options = self.options()
+        self.delayDisplay("Processing the exam")
+        self.reading = self.logic.process(self.folder / "simulated" / "exam", self.folder / "case", **options)
         assert self.logic.session.viewer
         self.viewer = self.logic.session.viewer
         self.check()
         self.delayDisplay("Test passed")
+
+    def simulate(self, out: Path, **options: Any) -> None:
+        self.logic.run("simulate", out=out, **_EXAM | self.exam | options)
+
+    def options(self) -> dict[str, Any]:
+        """Of the module's job."""
+        return {}
 
     def check(self) -> None:
         raise NotImplementedError

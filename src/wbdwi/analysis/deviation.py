@@ -14,8 +14,9 @@ from wbdwi.core.voxels import Voxels
 P_THRESHOLD = 0.001
 FEWEST_VOLUNTEERS = 3
 SMOOTHING_MM = 1.7
-_DARK = 0.5  # added before the logarithm, or noise in air and fat would count most
-_LEAST_SD = 0.1
+_DARK = 0.7  # added before the logarithm, or noise in air and fat would count most
+_LEAST_SD, _POOLED_MM = 0.1, 16.0
+_FAT_TO_TISSUE_UM2_S = (200, 500)
 _OPENING_MM = 6.0
 _PEAK_PERCENTILE = 95
 _MOST_FAT_FRACTION = 0.5
@@ -39,24 +40,32 @@ def by_upper_quartile(signal: Volume, body: Volume) -> Volume:
     return signal.with_array(signal.array / np.float32(np.percentile(inside, 75)))
 
 
-def tested_signal(normalised: Volume, *, will_be_resampled: bool) -> np.ndarray:
-    """Smoothed, and as a logarithm, since signals scatter by factors.
+def without_fat(signal: Volume, adc_um2_s: Volume) -> Volume:
+    """Fat that escapes suppression is as bright as tumour, and lies anywhere; but its ADC is lower than any tumour's."""
+    fat, tissue = _FAT_TO_TISSUE_UM2_S
+    return signal.with_array(signal.array * ((adc_um2_s.array - fat) / (tissue - fat)).clip(0, 1))
+
+
+def tested_signal(signal: Volume, adc_um2_s: Volume, body: Volume, *, will_be_resampled: bool) -> Volume:
+    """Without fat, normalised, smoothed, and as a logarithm, since signals scatter by factors.
 
     Resampling blurs the volunteers, so a patient, who is not resampled, is blurred by as much.
     """
+    normalised = by_upper_quartile(without_fat(signal, adc_um2_s), body)
     variance = (SMOOTHING_MM / normalised.grid.spacing_mm) ** 2
     smooth = np.fmax(normalised.array, 0)
     for axis, each in enumerate(variance):
         kernel = ndimage.gaussian_filter1d(np.eye(11)[5], each**0.5)
         kernel = kernel if will_be_resampled else np.convolve(kernel, (1 / 12, 5 / 6, 1 / 12), "same")
         smooth = ndimage.correlate1d(smooth, kernel[kernel > 1e-4], axis, mode="nearest")
-    return np.log(smooth + np.float32(_DARK))
+    return signal.with_array(np.log(smooth + np.float32(_DARK)))
 
 
-def steadied(sd: np.ndarray) -> np.ndarray:
+def steadied(sd: Volume) -> Volume:
     """An SD from a few people is often small by chance, so it may not fall below its neighbours' or a floor."""
-    variance = np.nan_to_num(np.square(sd))
-    return np.maximum(sd, np.sqrt(np.maximum(ndimage.uniform_filter(variance, 3), _LEAST_SD**2)))
+    size = np.rint(_POOLED_MM / sd.grid.spacing_mm).astype(int) | 1
+    nearby = ndimage.uniform_filter(np.nan_to_num(np.square(sd.array)), size)
+    return sd.with_array(np.maximum(sd.array, np.sqrt(np.maximum(nearby, _LEAST_SD**2))))
 
 
 def crawford_howell(values: np.ndarray, normal: Normal) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +80,8 @@ class ClusterSearch:
 
     LOOSEST_P = 0.05
 
-    def __init__(self, p: Volume, signal: Volume, fat_fraction: Volume | None = None) -> None:
+    def __init__(self, p: Volume, signal: Volume, adc_um2_s: Volume, fat_fraction: Volume | None = None) -> None:
+        signal = without_fat(signal, adc_um2_s)
         possible = Voxels.of(p.with_array(p.array < self.LOOSEST_P))
         if fat_fraction:
             possible = possible[~(possible.values(fat_fraction) > _MOST_FAT_FRACTION)]

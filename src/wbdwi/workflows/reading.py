@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from wbdwi.analysis.deviation import ClusterSearch
 from wbdwi.analysis.lesions import LesionRule, LesionSearch
 from wbdwi.analysis.morphology import parts
 from wbdwi.analysis.picking import lesion_around, with_rim
 from wbdwi.analysis.skeleton import skeleton_at
+from wbdwi.analysis.statistics import LesionRow
 from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume
@@ -73,8 +75,8 @@ class Reading:
 
     @property
     def has_thresholds(self) -> bool:
-        """Whether the masks can be found again, which they cannot where the skeleton was in doubt."""
-        return self.is_analysed and not self._review.doubt
+        """Whether the masks can be found again, which they cannot for lymphoma, or where the skeleton was in doubt."""
+        return self.is_analysed and not (self._review.doubt or self._review.is_lymphoma)
 
     @property
     def probability(self) -> Volume:
@@ -85,7 +87,19 @@ class Reading:
         return self.maps["skeleton_uncertainty"]
 
     def is_measured(self, name: str) -> bool:
-        return self.has_thresholds or name in self.draft.corrections
+        return name in self._review.trusted or name in self.draft.corrections
+
+    def rows_of(self, lesions: Sequence[Voxels]) -> list[LesionRow]:
+        return self._review.rows_of(lesions)
+
+    def cluster_search(self) -> ClusterSearch | None:
+        """None without a t-map."""
+        if self.subject != Reading.subject or "maps/p.nrrd" not in self.provenance["files"]:
+            return None
+        tested = (
+            self.image if self.provenance["analysis"]["t_map"]["image"] == "high_b" else self.case.read_map("vcdwi")
+        )
+        return ClusterSearch(self.case.read_map("p"), tested, self.maps["adc"], self.maps.get("fat_fraction"))
 
     def threshold(self, name: str) -> float:
         return self._correction(name).threshold or self._analysed_threshold(name)
@@ -107,6 +121,15 @@ class Reading:
         lesion = lesion_around(self.image, self.maps["adc"], self.draft.masks["skeleton"].mask(), index)
         self._correct("lesions", Correction(lesion, Voxels.none(self.grid)))
         return lesion
+
+    def accept(self, clusters: Voxels) -> None:
+        self._correct("lesions", Correction(clusters, Voxels.none(self.grid)))
+
+    def dismiss(self, clusters: Voxels) -> None:
+        """Say that there is no disease, where none was measured: TDV becomes 0."""
+        if not self.is_measured("lesions"):
+            correction = Correction(Voxels.none(self.grid), clusters)
+            self._advance(Draft(self.draft.masks, self.draft.corrections | {"lesions": correction}))
 
     def remove_lesion(self, lesion: Voxels) -> None:
         """With its rim, which a lower threshold would otherwise bring back as a shell."""

@@ -75,15 +75,16 @@ class Review:
         return self.provenance.get("analysis", {}).get("disease") == "lymphoma"
 
     @property
-    def awaits_reader(self) -> bool:
-        """Whether lesions were only offered, as clusters of the t-map."""
-        return self.is_lymphoma and not self.provenance["analysis"]["lymphoma_model"]
+    def trusted(self) -> dict[str, Volume]:
+        """The automatic masks, unless they are in doubt, or lymphoma was only offered as clusters of the t-map."""
+        is_offered = self.is_lymphoma and not self.provenance["analysis"]["lymphoma_model"]
+        untrusted = MASK_NAMES if self.doubt else ["lesions"] * is_offered
+        return {name: mask for name, mask in self.automatic.items() if name not in untrusted}
 
     @property
     def masks(self) -> dict[str, Volume]:
-        """Those that numbers may rest on: a reader's, and the automatic ones unless they are in doubt."""
-        untrusted = MASK_NAMES if self.doubt else ["lesions"] * self.awaits_reader
-        return {name: mask for name, mask in self.automatic.items() if name not in untrusted} | self.edited
+        """Those that numbers may rest on."""
+        return self.trusted | self.edited
 
     def rows_of(self, lesions: Sequence[Voxels]) -> list[LesionRow]:
         """The regions are bones, so they say nothing of lymphoma."""

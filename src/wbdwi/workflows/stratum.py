@@ -45,8 +45,8 @@ class StratumSums:
         found, body = volunteer.registered_to(self._reference), body_mask(volunteer.body.channels, scan.maps)
         images = {name: scan.image(name) for name in IMAGES if name == "high_b" or name in scan.maps}
         for name in ("high_b", "vcdwi"):
+            images[f"{name}_log"] = tested_signal(images[name], images["adc"], body, will_be_resampled=True)
             images[name] = by_upper_quartile(images[name], body)
-            images[f"{name}_log"] = body.with_array(tested_signal(images[name], will_be_resampled=True))
         inside, *pulled = found.transform.pulled_together([body, *images.values()], self._grid)
         for name, image in zip(images, pulled, strict=True):
             self._moments[name].add(np.where(inside.array > 0.5, image.array, np.float32(np.nan)))

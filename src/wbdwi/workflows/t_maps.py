@@ -14,7 +14,6 @@ from wbdwi.analysis.deviation import (
     P_THRESHOLD,
     ClusterSearch,
     Normal,
-    by_upper_quartile,
     crawford_howell,
     steadied,
     tested_signal,
@@ -101,12 +100,14 @@ def find_deviations(scan: Scan, physique: Mapping[str, Volume], choice: NormalCh
         return Deviations({}, [*notices, Notice("atlas-unregistered", message)], record)
 
     mean, sd, count = (part.read(f"{choice.image}_log_{name}") for name in ("mean", "sd", "count"))
-    stored = [mean, sd.with_array(steadied(sd.array)), count, part.read(f"{choice.image}_mean")]
+    stored = [mean, steadied(sd), count, part.read(f"{choice.image}_mean")]
     *pulled, usual = found.transform.inverse(found.moving.grid).pulled_together(stored, body.grid)
     normal = Normal(pulled[0].array, pulled[1].array, np.where(body.array, np.rint(pulled[2].array), 0))
-    signal = by_upper_quartile(scan.image(choice.image), body)
-    t, p = map(body.with_array, crawford_howell(tested_signal(signal, will_be_resampled=False), normal))
-    clusters = ClusterSearch(p, scan.image(choice.image), scan.maps.get("fat_fraction")).find()
+    signal, adc = scan.image(choice.image), scan.maps["adc"]
+    t, p = map(
+        body.with_array, crawford_howell(tested_signal(signal, adc, body, will_be_resampled=False).array, normal)
+    )
+    clusters = ClusterSearch(p, signal, adc, scan.maps.get("fat_fraction")).find()
 
     tested = int(np.count_nonzero(np.isfinite(p.array)))
     share = tested / int(np.count_nonzero(body.array))

@@ -1,7 +1,10 @@
 """The panels that the modules are put together from."""
 
+from wbdwi_slicer.panels.atlas import AtlasPanel
+from wbdwi_slicer.panels.atlas_exam import AtlasExamPanel
 from wbdwi_slicer.panels.audit import AuditPanel
 from wbdwi_slicer.panels.correct import CorrectPanel
+from wbdwi_slicer.panels.deviation import DeviationPanel
 from wbdwi_slicer.panels.display import DisplayPanel
 from wbdwi_slicer.panels.exam import ExamPanel
 from wbdwi_slicer.panels.export import ExportPanel
@@ -15,8 +18,11 @@ from wbdwi_slicer.panels.status import StatusPanel
 from wbdwi_slicer.panels.uncertainty import UncertaintyPanel
 
 __all__ = [
+    "AtlasExamPanel",
+    "AtlasPanel",
     "AuditPanel",
     "CorrectPanel",
+    "DeviationPanel",
     "DisplayPanel",
     "ExamPanel",
     "ExportPanel",

@@ -1,16 +1,18 @@
-"""Slicer's own Segment Editor, on the open case's masks."""
+"""Slicer's own Segment Editor, on the open case's masks or an atlas's VOIs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import slicer
 
-if TYPE_CHECKING:
-    from wbdwi_slicer.scene.case_nodes import CaseNodes
-
 _EFFECTS = ["Paint", "Erase", "Scissors", "Draw", "Level tracing", "Islands"]
+
+
+class Editable(Protocol):
+    masks: Any  # the segmentation node
+    dwi: Any  # the volume that it is drawn on
 
 
 class Editor:
@@ -20,9 +22,9 @@ class Editor:
         self._section, self._on_effect = section, on_effect
         self._widget: Any = None
         self._parameters: Any = None
-        self._nodes: CaseNodes | None = None
+        self._nodes: Editable | None = None
 
-    def attach(self, nodes: CaseNodes | None) -> None:
+    def attach(self, nodes: Editable | None) -> None:
         if nodes is self._nodes:
             return
         if self._nodes:
@@ -40,7 +42,8 @@ class Editor:
             self._widget.setMRMLSegmentEditorNode(parameters)
             self._widget.setSegmentationNode(nodes.masks)
             self._widget.setSourceVolumeNode(nodes.dwi)
-            self.choose("lesions" if nodes.masks.GetSegmentation().GetSegment("lesions") else "marrow")
+            names = nodes.masks.GetSegmentation().GetSegmentIDs()
+            self.choose("lesions" if "lesions" in names else next(iter(names), ""))
 
     def choose(self, segment: str) -> None:
         if self._nodes:

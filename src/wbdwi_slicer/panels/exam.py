@@ -112,7 +112,7 @@ class ExamPanel(Panel):
     def _case_folder(self) -> Path:
         """Named for the images: an exam that is loaded again finds its corrections, and no name is in a path."""
         if self._found is None:
-            return application.cases_folder().resolve() / "demo"
+            return application.cases_folder().resolve() / self._demo()[0]
         viewer, fingerprint = self.session.viewer, self._found["fingerprint"]
         if viewer and viewer.reading.provenance["fingerprint"] == fingerprint:
             return viewer.reading.case.folder
@@ -120,11 +120,15 @@ class ExamPanel(Panel):
 
     def _run(self) -> None:
         out = self._case_folder()
-        options = self._exam | {"out": out} | (self._settings(out) if self._exam else {})
+        options = self._exam | {"out": out} | (self._settings(out) if self._exam else self._demo()[1])
         if self._command != "marrow":
             options.pop("contrast", None)
         self.session.close()  # another patient's numbers must not stand under this exam
         self.session.run(self._command if self._exam else "demo", options, lambda _: self.session.open(out))
+
+    def _demo(self) -> tuple[str, dict[str, Any]]:
+        """Its folder's name, and its options."""
+        return "demo", {}
 
     def _settings(self, case: Path) -> dict[str, Any]:
         """A case that is analysed again keeps the settings that it was made with."""

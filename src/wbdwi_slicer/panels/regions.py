@@ -29,7 +29,7 @@ class RegionTable:
             self._regions = regions
             self._fill(cells())
         place = self._panel.viewer.place_of_point(regions)
-        if place is None:
+        if place is None or place >= len(self._cells):
             self._table.setCurrentCell(-1, -1)
         else:
             self._row = place

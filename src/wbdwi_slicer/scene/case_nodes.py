@@ -51,13 +51,13 @@ class CaseNodes:
     def show_dwi(self, image: Volume) -> None:
         show_array(self.dwi, image.array.copy(), image.grid)
 
-    def show_doubt(self, levels: Volume, *, is_audit: bool) -> None:
-        """`levels` run from 0 to 255; the lowest are left clear."""
+    def show_overlay(self, levels: Volume, colour: str, *, is_image: bool = False) -> None:
+        """`levels` run from 0 to 255. Unless they are an image, the lowest are left clear."""
         show_array(self.doubt, levels.array, levels.grid)
         display = self.doubt.GetDisplayNode()
-        display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeMagenta" if is_audit else "vtkMRMLColorTableNodeYellow")
-        display.SetWindowLevelMinMax(-255, 255)
-        display.SetThreshold(_CLEAR_BELOW, 255)
+        display.SetAndObserveColorNodeID(f"vtkMRMLColorTableNode{colour}")
+        display.SetWindowLevelMinMax(0 if is_image else -255, 255)
+        display.SetThreshold(1 if is_image else _CLEAR_BELOW, 255)
         display.ApplyThresholdOn()
 
     def show_mip(self, picture: np.ndarray, plane: Grid) -> None:
@@ -91,7 +91,7 @@ class CaseNodes:
             if node.IsA("vtkMRMLSegmentationNode") and self._holds_more(node):
                 kept = self._hand_over(node, "WBDWI masks as saved in the scene")
             else:
-                _remove(node)
+                remove_node(node)
         return kept
 
     def remove(self) -> None:
@@ -101,7 +101,7 @@ class CaseNodes:
             if node is self.masks and self._holds_more(node):
                 self._hand_over(node, "WBDWI masks, not in the case")
             else:
-                _remove(node)
+                remove_node(node)
 
     def _holds_more(self, node: Any) -> bool:
         """Whether a segmentation has something that the case has not."""
@@ -139,7 +139,7 @@ class CaseNodes:
         return node
 
 
-def _remove(node: Any) -> None:
+def remove_node(node: Any) -> None:
     for each in (node, node.GetDisplayNode(), node.GetStorageNode()):
         if each and each.GetScene():
             slicer.mrmlScene.RemoveNode(each)

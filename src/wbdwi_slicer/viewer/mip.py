@@ -40,6 +40,17 @@ class Mip:
             self._doubt = uncertain_regions(entropy)
         self.disputed = Voxels.none(reading.grid)  # by a label audit
         self._doubt_columns = self._turntable.columns(self._doubt)
+        self._search = reading.cluster_search()
+        self._clusters: tuple[float, Voxels] = (0, Voxels.none(reading.grid))
+
+    @property
+    def has_t_map(self) -> bool:
+        return self._search is not None
+
+    def clusters(self, p_threshold: float) -> Voxels:
+        if self._search and self._clusters[0] != p_threshold:
+            self._clusters = p_threshold, self._search.find(p_threshold)
+        return self._clusters[1]
 
     @cached_property
     def unsure_regions(self) -> list[Voxels]:
@@ -67,7 +78,9 @@ class Mip:
         spacing = (_SLAB_MM, grid.spacing_mm[0], self._turntable.pixel_mm)
         return Grid.centred((1, grid.shape[0], self._turntable.width), spacing, grid.centre_mm, axes)
 
-    def picture(self, degrees: float, layers: Collection[str], brightness: float) -> np.ndarray:
+    def picture(
+        self, degrees: float, layers: Collection[str], brightness: float, clusters: Voxels | None = None
+    ) -> np.ndarray:
         brightness *= _DIXON_SHADE if self._reading.subject == "marrow" else 1
         levels = 255 - np.minimum(np.arange(256, dtype=np.float32) * _HEADROOM * brightness, 255)
         picture = np.repeat(levels[self._columns.project(degrees)][..., None], 3, axis=2)
@@ -81,6 +94,8 @@ class Mip:
             tint(self._turntable.shadow(masks[name], degrees) > 0, COLOURS[name], OPACITY[name])
         if "uncertainty" in layers:
             tint(self._doubt_columns.project(degrees) / 255, COLOURS["uncertainty"], OPACITY["uncertainty"])
+        if clusters:
+            tint(self._turntable.shadow(clusters, degrees) > 0, COLOURS["clusters"], OPACITY["clusters"])
         if "bands" in layers and "lesions" in masks:
             for colour, shown in zip(BAND_COLOURS.values(), self._bands(masks["lesions"], degrees), strict=True):
                 tint(shown, colour, 0.9)

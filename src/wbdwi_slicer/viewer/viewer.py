@@ -10,10 +10,11 @@ import numpy as np
 import slicer
 
 from wbdwi.analysis.picking import centre_voxel, nearest_part
-from wbdwi.analysis.projection import grey_levels
-from wbdwi.analysis.statistics import ADC_BANDS_UM2_S, LesionRow, adc_statistics, lesion_rows
+from wbdwi.analysis.projection import grey_levels, white_level
+from wbdwi.analysis.statistics import ADC_BANDS_UM2_S, LesionRow, adc_statistics
 from wbdwi.core.colours import BAND_COLOURS, COLOURS
 from wbdwi.core.errors import InputError
+from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.workflows.reading import Draft, Reading
 from wbdwi_slicer import application
@@ -34,8 +35,10 @@ class Display:
     computed_b: float = 1400
     brightness: float = 1
     degrees: float = 0
-    layers: frozenset[str] = frozenset({"skeleton", "lesions"})  # also marrow, bands and uncertainty
+    layers: frozenset[str] = frozenset({"skeleton", "lesions"})  # also marrow, bands, uncertainty and clusters
     uncertainty: str = "uncertainty"  # the total; or aleatoric, or epistemic
+    p_exponent: float = 3  # of the clusters
+    atlas_opacity: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +82,17 @@ class Viewer:
         return self.reading.draft.lesions
 
     @property
+    def clusters(self) -> Voxels:
+        return self.mip.clusters(10**-self.display.p_exponent)
+
+    @property
     def figures(self) -> Figures | None:
         """None where the case has no TDV."""
         if not self.reading.is_measured("lesions"):
             return None
         draft, adc = self.reading.draft, self.reading.maps["adc"]
         if self._figures is None or self._figures.draft is not draft:
-            rows = lesion_rows(adc, draft.lesions, self.reading.maps.get("regions"))
+            rows = self.reading.rows_of(draft.lesions)
             self._figures = Figures(draft, rows, adc_statistics(adc, draft.masks["lesions"]))
         return self._figures
 
@@ -123,10 +130,11 @@ class Viewer:
         for name in masks:
             self.nodes.masks.GetDisplayNode().SetSegmentVisibility(name, name in layers)
         plane = self.mip.plane(display.degrees)
-        self.nodes.show_mip(self.mip.picture(display.degrees, display.layers, display.brightness), plane)
+        clusters = self.clusters if "clusters" in layers else None
+        self.nodes.show_mip(self.mip.picture(display.degrees, display.layers, display.brightness, clusters), plane)
         if self.views:
             self.views.face_mip(plane, self._legend())
-            self.views.overlay(self._doubt_node())
+            self.views.overlay(self._overlay_node(clusters), display.atlas_opacity)
 
     def show_disputed(self, regions: Sequence[Voxels]) -> None:
         """What a label audit found. On the slices it takes the place of the uncertainty."""
@@ -190,17 +198,22 @@ class Viewer:
         sagittal = self.reading.provenance["marrow"]["plane"] == "sagittal"
         return Views(self.nodes, self.reading.grid, labels, sagittal=sagittal)
 
-    def _doubt_node(self) -> Any | None:
-        """Filled only once it is to be shown."""
-        disputed, kind = self.mip.disputed, self.display.uncertainty
-        if not (disputed or ("uncertainty" in self.display.layers and self.reading.is_analysed)):
-            return None
-        if self._overlay != (wanted := disputed or kind):
-            self._overlay, values = wanted, disputed.mask() if disputed else self.reading.uncertainty(kind)
-            # Each kind fills the scale, since the epistemic part is small and the paper's maps are not in bits.
-            levels = grey_levels(values.array, max(float(values.array.max()), 1e-30))
-            self.nodes.show_doubt(values.with_array(levels), is_audit=bool(disputed))
-        return self.nodes.doubt
+    def _overlay_node(self, clusters: Voxels | None) -> Any | None:
+        """The slices have room for one overlay. It is filled only once it is to be shown."""
+        display, reading = self.display, self.reading
+        doubt = display.uncertainty if "uncertainty" in display.layers and reading.is_analysed else None
+        wanted = "atlas" if display.atlas_opacity else self.mip.disputed or doubt or clusters
+        if wanted and wanted is not self._overlay:
+            self._overlay = wanted
+            if isinstance(wanted, Voxels):
+                self.nodes.show_overlay(_filling_the_scale(wanted.mask()), "Magenta")
+            elif wanted == "atlas":
+                mean = reading.case.read_map("atlas_mean")
+                levels = grey_levels(mean.array, _SLICE_WHITE * white_level(mean.array))
+                self.nodes.show_overlay(mean.with_array(levels), "Green", is_image=True)
+            else:  # the epistemic part is small, and the paper's maps are not in bits
+                self.nodes.show_overlay(_filling_the_scale(reading.uncertainty(wanted)), "Yellow")
+        return self.nodes.doubt if wanted else None
 
     def _click(self, voxel: int | None) -> None:
         if voxel is None:
@@ -234,6 +247,8 @@ class Viewer:
                 lines.append((f"ADC {limits}", BAND_COLOURS[name]))
         elif "lesions" in display.layers and "lesions" in masks:
             lines.append(("Lesions", COLOURS["lesions"]))
+        if "clusters" in display.layers and self.mip.has_t_map:
+            lines.append((f"t-map, p < {10**-display.p_exponent:.1g}", COLOURS["clusters"]))
         if self.mip.disputed:
             lines.append(("Labels contradict the model", AUDIT_COLOUR))
         if (subject := self.reading.subject) in display.layers and subject in masks:
@@ -245,3 +260,7 @@ class Viewer:
         acquired = f"b{max(self.reading.provenance['exam']['b_values']):g}"
         images = {"acquired": acquired, "computed": f"Computed b{display.computed_b:g}", "vcdwi": "vcDWI"}
         return [*lines, (f"{images[display.image]}, inverted MIP", _IMAGE_COLOUR)]
+
+
+def _filling_the_scale(values: Volume) -> Volume:
+    return values.with_array(grey_levels(values.array, max(float(values.array.max()), 1e-30)))

@@ -84,12 +84,12 @@ class Views:
             view.layers.SetHotLinkedControl(view.name != CORONAL)
             nodes.masks.GetDisplayNode().AddViewNodeID(view.node.GetID())
 
-    def overlay(self, node: Any | None) -> None:
+    def overlay(self, node: Any | None, opacity: float = 0) -> None:
         """On the anatomical views; the map beside them stays clear."""
         for view in self.slices:
             if view.name != AXIAL_ADC:
                 view.layers.SetForegroundVolumeID(node.GetID() if node else None)
-                view.layers.SetForegroundOpacity(_OVERLAY_OPACITY)
+                view.layers.SetForegroundOpacity(opacity or _OVERLAY_OPACITY)
 
     def fit(self) -> None:
         for view in self.all:
