@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wbdwi.analysis.deviation import ClusterSearch, Normal, crawford_howell, steadied
+from wbdwi.analysis.deviation import ClusterSearch, Normal, crawford_howell, sd_scale, steadied
 from wbdwi.analysis.moments import Correlation, Moments
 from wbdwi.analysis.student import correlation_p, upper_tail
 from wbdwi.core.geometry import Grid
@@ -27,6 +27,18 @@ def test_published_example():
 def test_healthy_voxels_pass_the_threshold_as_often_as_it_says():
     *controls, patient = np.random.default_rng(0).normal(5, 2, (10, 400_000))
     assert np.mean(crawford_howell(patient, normal_of(controls))[1] < 0.001) == pytest.approx(0.001, rel=0.15)
+
+
+@pytest.mark.parametrize("tails", [3, 100])
+def test_volunteers_calibrate_the_test_whatever_their_distribution(tails):
+    grid = Grid.centred((50, 80, 80), 5)
+    *controls, patient = np.random.default_rng(0).standard_t(tails, (11, *grid.shape)).astype(np.float32)
+    cohort = Moments(grid.shape)
+    for each in controls:
+        cohort.add(each)
+    sd = steadied(Volume(cohort.sd, grid)).array * sd_scale(cohort, (Volume(each, grid) for each in controls))
+    p = crawford_howell(patient, Normal(cohort.mean, sd, cohort.count))[1]
+    assert np.mean(p < 0.001) == pytest.approx(0.001, rel=0.3)
 
 
 def test_two_volunteers_give_no_verdict():

@@ -1,10 +1,13 @@
 """How far one patient's signal lies above a normal atlas's, voxel by voxel; and the clusters that stand out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import stdtrit
 
+from wbdwi.analysis.moments import Moments
 from wbdwi.analysis.morphology import Neighbours, part_numbers
 from wbdwi.analysis.student import upper_tail
 from wbdwi.core.errors import InputError
@@ -14,9 +17,10 @@ from wbdwi.core.voxels import Voxels
 P_THRESHOLD = 0.001
 FEWEST_VOLUNTEERS = 3
 SMOOTHING_MM = 1.7
-_DARK = 0.7  # added before the logarithm, or noise in air and fat would count most
-_LEAST_SD, _POOLED_MM = 0.1, 16.0
-_FAT_TO_TISSUE_UM2_S = (200, 500)
+_DARK = 2.0  # added before the logarithm, or noise in air and fat would count most
+_LEAST_SD, _POOLED_MM = 0.18, 16.0
+_SD_SCALES = np.linspace(0.4, 4, 361)
+_FAT_TO_TISSUE_UM2_S = (350, 650)
 _OPENING_MM = 6.0
 _PEAK_PERCENTILE = 95
 _MOST_FAT_FRACTION = 0.5
@@ -41,7 +45,7 @@ def by_upper_quartile(signal: Volume, body: Volume) -> Volume:
 
 
 def without_fat(signal: Volume, adc_um2_s: Volume) -> Volume:
-    """Fat that escapes suppression is as bright as tumour, and lies anywhere; but its ADC is lower than any tumour's."""
+    """Fat that escapes suppression is as bright as tumour, and lies anywhere; but its ADC is lower than tumour's."""
     fat, tissue = _FAT_TO_TISSUE_UM2_S
     return signal.with_array(signal.array * ((adc_um2_s.array - fat) / (tissue - fat)).clip(0, 1))
 
@@ -70,9 +74,30 @@ def steadied(sd: Volume) -> Volume:
 
 def crawford_howell(values: np.ndarray, normal: Normal) -> tuple[np.ndarray, np.ndarray]:
     """t, and its one-sided p. It treats the patient as a sample of one, so the atlas's own error counts."""
-    count = np.where(normal.count >= FEWEST_VOLUNTEERS, normal.count, np.nan).astype(np.float32)
-    t = (values - normal.mean) / (normal.sd * np.sqrt(1 + 1 / count))
-    return t, upper_tail(t, count - 1)
+    t = _t(values, normal)
+    return t, upper_tail(t, normal.count.astype(np.float32) - 1)
+
+
+def sd_scale(cohort: Moments, volunteers: Iterable[Volume]) -> float:
+    """The factor on the SD at which healthy people pass `P_THRESHOLD` as often as it says.
+
+    Misregistration and artefacts are not normally distributed, so each volunteer is tested against the others.
+    """
+    critical = -stdtrit(np.maximum(np.arange(cohort.count.max() + 1) - 1, 1), P_THRESHOLD).astype(np.float32)
+    passing, tested = np.zeros(len(_SD_SCALES) + 1), 0
+    for volunteer in volunteers:
+        others = cohort.without(volunteer.array)
+        normal = Normal(others.mean, steadied(volunteer.with_array(others.sd)).array, others.count)
+        scales = _t(volunteer.array, normal) / critical[cohort.count]
+        passing += np.bincount(_SD_SCALES.searchsorted(scales[scales > _SD_SCALES[0]]), minlength=len(passing))
+        tested += int(np.count_nonzero(np.isfinite(scales)))
+    is_enough = passing[:0:-1].cumsum()[::-1] <= P_THRESHOLD * tested
+    return round(float(_SD_SCALES[is_enough.argmax() if is_enough.any() else -1]), 2) if tested else 1.0
+
+
+def _t(values: np.ndarray, normal: Normal) -> np.ndarray:
+    count = np.where(normal.count >= FEWEST_VOLUNTEERS, normal.count, np.float32(np.nan))
+    return (values - normal.mean) / (normal.sd * np.sqrt(1 + 1 / count))
 
 
 class ClusterSearch:

@@ -20,6 +20,15 @@ class Moments:
         self.squares += deviation * (deviation - step)
         return deviation
 
+    def without(self, values: np.ndarray) -> "Moments":
+        """As if these values had not been added."""
+        counts, rest = np.isfinite(values), Moments((0,))
+        deviation = np.where(counts, values - self._mean, 0)
+        rest.count = self.count - counts
+        step = deviation / np.maximum(rest.count, 1)
+        rest._mean, rest.squares = self._mean - step, (self.squares - deviation * (deviation + step)).clip(min=0)
+        return rest
+
     @property
     def mean(self) -> np.ndarray:
         return np.where(self.count > 0, self._mean, np.float32(np.nan))

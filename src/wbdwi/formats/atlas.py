@@ -116,6 +116,7 @@ class Atlas:
                 is_valid &= part.stratum.sex in SEXES and part.stratum.bmi_class in BMI_CLASSES and part.count > 0
                 is_valid &= min(part.entry["b_values"]) >= 0 and isinstance(part.entry["scanner"], dict)
                 is_valid &= isinstance(part.entry["distortion_corrected"], bool) and "fit" in self.index["settings"]
+                is_valid &= all(0 < part.entry["sd_scale"][image] < 100 for image in ("high_b", "vcdwi"))
         if not is_valid:
             raise ValueError("not an atlas index")
 

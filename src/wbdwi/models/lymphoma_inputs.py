@@ -15,7 +15,7 @@ NEEDED_MAPS = {
     "t_vcdwi": ("t", "vcdwi"),
 }
 _WHITE_PERCENTILE = 99.99
-_HIGHEST_T, _HIGHEST_PRODUCT = 20.0, 8.0
+_HIGHEST_T, _HIGHEST_PRODUCT = 10.0, 5.0
 
 
 def check_inputs(inputs: Sequence[str]) -> None:

@@ -59,10 +59,10 @@ def _normal_atlas(table: list[Participant], folder: Path, settings: MapSettings,
             with volunteers.excusing(participant):
                 volunteer = volunteers.read(participant)
                 stratum = volunteer.stratum
-                if stratum not in sums:
+                if stratum not in sums or not sums[stratum].count:  # a reference that fails is replaced
                     sums[stratum] = StratumSums(Part(folder / stratum.name, {"name": stratum.name}), volunteer)
                 sums[stratum].add(volunteer)
-        parts += [each.write() for each in sums.values()]
+        parts += [each.write() for each in sums.values() if each.count]
     if not any(part.count >= FEWEST_VOLUNTEERS for part in parts):
         reasons = "".join(" Line {line}: {reason}".format(**each) for each in volunteers.left_out[:3])
         raise InputError(

@@ -1,12 +1,13 @@
 """One stratum of a normal atlas while it is being built."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
-from wbdwi.analysis.deviation import by_upper_quartile, tested_signal
+from wbdwi.analysis.deviation import by_upper_quartile, sd_scale, tested_signal
 from wbdwi.analysis.moments import Moments
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import b_list
@@ -17,6 +18,7 @@ from wbdwi.workflows.scans import body_mask
 from wbdwi.workflows.volunteers import Volunteer
 
 _FINEST_MM = 2.0
+_TESTED = ("high_b", "vcdwi")
 
 
 class StratumSums:
@@ -32,6 +34,10 @@ class StratumSums:
         part.entry.update(distortion_corrected=reference.scan.is_distortion_corrected, volunteers=[])
         part.entry.update(reference_line=reference.participant.line)
 
+    @property
+    def count(self) -> int:
+        return self._part.count
+
     def add(self, volunteer: Volunteer) -> None:
         scan, participant, entry = volunteer.scan, volunteer.participant, self._part.entry
         if participant.subject in self._lines:
@@ -44,12 +50,15 @@ class StratumSums:
             raise InputError(cause, "Build the atlas with --no-distortion-correction.")
         found, body = volunteer.registered_to(self._reference), body_mask(volunteer.body.channels, scan.maps)
         images = {name: scan.image(name) for name in IMAGES if name == "high_b" or name in scan.maps}
-        for name in ("high_b", "vcdwi"):
+        for name in _TESTED:
             images[f"{name}_log"] = tested_signal(images[name], images["adc"], body, will_be_resampled=True)
             images[name] = by_upper_quartile(images[name], body)
         inside, *pulled = found.transform.pulled_together([body, *images.values()], self._grid)
         for name, image in zip(images, pulled, strict=True):
-            self._moments[name].add(np.where(inside.array > 0.5, image.array, np.float32(np.nan)))
+            values = np.where(inside.array > 0.5, image.array, np.float32(np.nan))
+            self._moments[name].add(values)
+            if name not in IMAGES:  # on disk until the stratum is calibrated
+                np.save(self._part.folder / f"{name}-{participant.line}.npy", values)
         lean = found.transform.pulled(volunteer.body.channels["lean"], self._reference.grid)
         self._part.write(f"registered/line-{participant.line}", in_steps(lean))
         self._lines[participant.subject] = participant.line
@@ -66,4 +75,12 @@ class StratumSums:
                 arrays = {"mean": moments.mean, "sd": moments.sd, "count": moments.count}
             for statistic, array in arrays.items():
                 self._part.write(f"{name}_{statistic}", Volume(array, self._grid))
+        self._part.entry["sd_scale"] = {
+            name: sd_scale(self._moments[f"{name}_log"], self._taken_back(f"{name}_log")) for name in _TESTED
+        }
         return self._part
+
+    def _taken_back(self, name: str) -> Iterator[Volume]:
+        for path in sorted(self._part.folder.glob(f"{name}-*.npy")):
+            yield Volume(np.load(path), self._grid)
+            path.unlink()

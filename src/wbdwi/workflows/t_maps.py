@@ -102,7 +102,11 @@ def find_deviations(scan: Scan, physique: Mapping[str, Volume], choice: NormalCh
     mean, sd, count = (part.read(f"{choice.image}_log_{name}") for name in ("mean", "sd", "count"))
     stored = [mean, steadied(sd), count, part.read(f"{choice.image}_mean")]
     *pulled, usual = found.transform.inverse(found.moving.grid).pulled_together(stored, body.grid)
-    normal = Normal(pulled[0].array, pulled[1].array, np.where(body.array, np.rint(pulled[2].array), 0))
+    normal = Normal(
+        pulled[0].array,
+        pulled[1].array * np.float32(part.entry["sd_scale"][choice.image]),
+        np.where(body.array, np.rint(pulled[2].array), 0),
+    )
     signal, adc = scan.image(choice.image), scan.maps["adc"]
     t, p = map(
         body.with_array, crawford_howell(tested_signal(signal, adc, body, will_be_resampled=False).array, normal)
