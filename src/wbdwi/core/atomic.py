@@ -1,12 +1,16 @@
-"""Writes that appear whole or not at all."""
+"""Writes that appear whole or not at all, and one job at a time."""
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from wbdwi.core.errors import InputError
+
+_STAGING, _LOCK = ".writing", ".lock"
+_ANOTHER_FOLDER = "Choose a new or empty folder."
 
 
 @contextmanager
@@ -23,16 +27,60 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A temporary folder to fill, which becomes `path` if the block succeeds. `path` must be absent or empty."""
-    is_new = not path.exists()
-    if not is_new and (path.is_file() or any(path.glob("[!.]*"))):
-        raise InputError("The output folder is not empty.", "Choose a new or empty folder.")
-    temporary = path / f".{os.getpid()}"
-    temporary.mkdir(parents=True)
-    try:
+    with staging_in(path) as temporary:
+        if any(path.glob("[!.]*")):
+            raise InputError("The output folder is not empty.", _ANOTHER_FOLDER)
         yield temporary
-        for entry in list(temporary.iterdir()):
+        for entry in sorted(temporary.iterdir(), key=lambda entry: entry.suffix == ".json"):  # an index goes last
             entry.rename(path / entry.name)
+
+
+@contextmanager
+def staging_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder within `folder`, for one job at a time. If nothing else arrives, a new `folder` goes with it."""
+    is_new, staging = not folder.exists(), folder / _STAGING
+    try:
+        with ExitStack() as stack:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(_locked(folder / _LOCK))
+                shutil.rmtree(staging, ignore_errors=True)  # a killed job's
+                staging.mkdir()
+            except OSError as error:
+                cause = f"The output folder cannot be written to ({error.strerror})."
+                raise InputError(cause, _ANOTHER_FOLDER) from error
+            stack.callback(shutil.rmtree, staging, ignore_errors=True)
+            yield staging
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
-        if is_new and not any(path.iterdir()):
-            path.rmdir()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system lets go of the lock when its process ends, however it ends."""
+    busy = InputError("Another job is writing to this folder.", "Try again when it has finished.")
+    if sys.platform == "win32":
+        try:
+            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+        except FileExistsError as error:
+            raise busy from error
+        with os.fdopen(descriptor):
+            yield
+    else:
+        import fcntl
+
+        with path.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise busy from error
+            except OSError:  # some cluster file systems have no locks
+                pass
+            if not os.fstat(file.fileno()).st_nlink:  # its last holder has just removed it
+                raise busy
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wbdwi.core.atomic import staging_in
 from wbdwi.core.errors import InputError
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
@@ -22,7 +21,6 @@ FORMAT = 1
 RESULTS, REPORT, LESION_TABLE = "results.json", "report.html", "lesions.csv"
 PROVENANCE, IDENTITY = "provenance.json", "identity.json"
 _COMPUTED = ("maps", "auto", LESION_TABLE, REPORT, IDENTITY)
-_STAGING_PREFIX = ".writing-"
 _ANOTHER_FOLDER = "Choose a new or empty folder."
 
 
@@ -36,8 +34,12 @@ def find_cases(folders: Iterable[Path]) -> list[Case]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError("A folder of cases does not exist.", "Check its spelling.")
-        found += [path.parent.resolve() for path in sorted(folder.rglob(PROVENANCE)) if is_case(path.parent)]
+        found += [path.parent.resolve() for path in sorted(folder.rglob(PROVENANCE)) if _is_shown(path.parent)]
     return [case for case in map(Case, dict.fromkeys(found)) if case.is_complete]
+
+
+def _is_shown(folder: Path) -> bool:
+    return is_case(folder) and not folder.resolve().name.startswith(".")  # as a job's staging is
 
 
 @dataclass(frozen=True)
@@ -131,27 +133,20 @@ class Case:
         """A case to write into, whose files move into this one only if the block succeeds.
 
         If it holds a provenance, computed files that it does not list are removed. `results.json` is then taken away
-        first and put back last, so a case that has one is whole.
+        first and put back last, so a case that has one is whole. Read the case within the block: no other job can
+        write to it then.
         """
-        is_new = not self.folder.exists()
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            staging = Path(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=self.folder))
-        except OSError as error:
-            raise InputError(f"The output folder cannot be written to ({error.strerror}).", _ANOTHER_FOLDER) from error
-        try:
+        with staging_in(self.folder) as staging:
+            stamps = self.edits.stamps()
             yield Case(staging)
+            if stamps != self.edits.stamps():
+                raise InputError("The case's masks were edited while the job ran.", "Run it again.")
             self._take_from(staging)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            if is_new:
-                with suppress(OSError):
-                    self.folder.rmdir()  # succeeds only if nothing arrived
 
     def discard_staged(self) -> None:
-        """Clear away what a killed job left."""
-        for staging in self.folder.glob(f"{_STAGING_PREFIX}*"):
-            shutil.rmtree(staging, ignore_errors=True)
+        """Clear away what a killed job left, unless another is at work."""
+        with suppress(InputError), staging_in(self.folder):
+            pass
 
     def _take_from(self, staging: Path) -> None:
         if (staging / PROVENANCE).exists():

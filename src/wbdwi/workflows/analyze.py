@@ -61,19 +61,18 @@ def analyze(
     found, case = read_exam(Path(exam), within(progress, 0, 0.2), request), Case(Path(out))
     _require_diffusion_weighting(found)
     fingerprint = found.fingerprint()
-    earlier = (case.provenance_for(fingerprint) or {}).get("analysis")
-    if earlier and earlier.get("disease", "bone") != disease and case.edits.stamps()["lesions"]:
-        raise InputError(
-            f"The case's lesions were corrected for another disease than {disease}.",
-            "Choose another folder, or reset the corrections.",
-        )
     plan = plan.for_exam(found, NormalChoice.for_exam(Path(atlas), found, sex, bmi, t_image) if atlas else None)
 
     with case.staged() as staging:
+        earlier = (case.provenance_for(fingerprint) or {}).get("analysis")
+        if earlier and earlier.get("disease", "bone") != disease and case.edits.stamps()["lesions"]:
+            raise InputError(
+                f"The case's lesions were corrected for another disease than {disease}.",
+                "Choose another folder, or reset the corrections.",
+            )
         progress(0.2, "Computing ADC and S0")
         computed = compute_maps(found, settings)
         adc = computed.volumes["adc"]
-        stamps = case.edits.stamps()
         edited = case.read_edited_masks(adc.grid)
         corrections = case.edits.read_corrections(edited)
         scan = Scan(computed.volumes, {"fingerprint": fingerprint, **computed.provenance})
@@ -101,10 +100,7 @@ def analyze(
             staging.edits.write(name, mask, corrections[name])
         all_maps = computed.volumes | findings.maps
         review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow)
-        results = write_results(staging, review, case.folder, within(progress, 0.8, 1))
-        if stamps != case.edits.stamps():
-            raise InputError("The case's masks were edited while it was being analysed.", "Analyse it again.")
-    return results
+        return write_results(staging, review, case.folder, within(progress, 0.8, 1))
 
 
 def _require_diffusion_weighting(exam: Exam) -> None:

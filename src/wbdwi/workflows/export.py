@@ -37,14 +37,14 @@ def export(
         raise InputError("Only a DICOM export can be signed off.", "Give --dicom DIR too.")
     progress(0, "Reading the case")
     stored = Case.open(Path(case))
-    review = Review.read(stored, needs_dwi=bool(dicom))
-    if dicom:
-        from wbdwi.workflows.dicom_export import DicomExport  # highdicom takes a second to load
-
-        dicom_export = DicomExport(stored, review, signed_by, organization)
     with ExitStack() as stack:
-        folder, dicom_folder = (stack.enter_context(new_folder(Path(each))) if each else None for each in (out, dicom))
         staging = stack.enter_context(stored.staged())
+        review = Review.read(stored, needs_dwi=bool(dicom))
+        if dicom:
+            from wbdwi.workflows.dicom_export import DicomExport  # highdicom takes a second to load
+
+            dicom_export = DicomExport(stored, review, signed_by, organization)
+        folder, dicom_folder = (stack.enter_context(new_folder(Path(each))) if each else None for each in (out, dicom))
         results = write_results(staging, review, Path(out or case), within(progress, 0.1, 0.5))
         if folder:
             progress(0.5, "Writing masks")

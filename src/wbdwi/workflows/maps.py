@@ -24,7 +24,6 @@ from wbdwi.workflows.inspect import describe_exam
 from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
-from wbdwi.workflows.stats import stats
 
 Fit = Literal["unweighted", "weighted"]
 DEFAULT_COMPUTED_B = 1400.0
@@ -69,20 +68,20 @@ def maps(
     request = Request(study, acquisition, b_values)
     found, case = read_exam(Path(exam), within(progress, 0, 0.4), request), Case(Path(out))
     fingerprint = found.fingerprint()
-    earlier = case.provenance_for(fingerprint)
-    if earlier and "analysis" in earlier and case.is_complete:
-        if MapSettings(**earlier["maps"]["settings"]) != settings:
-            raise InputError(
-                "The case was analysed with other map settings, and new maps would not match its masks.",
-                "Run `wbdwi analyze` with the new settings, or choose another folder.",
-            )
-        return stats(out, progress=within(progress, 0.4, 1))
-    progress(0.4, "Computing ADC and S0")
-    computed = compute_maps(found, settings)
-    marrow, edited = MarrowReview.read(case), case.read_edited_masks(computed.volumes["adc"].grid)
-    provenance = {"fingerprint": fingerprint, **computed.provenance, **kept_marrow(marrow)}
-    review = Review(provenance, found.identity, computed.volumes, {}, edited, marrow=marrow)
     with case.staged() as staging:
+        earlier = case.provenance_for(fingerprint)
+        if earlier and "analysis" in earlier and case.is_complete:
+            if MapSettings(**earlier["maps"]["settings"]) != settings:
+                raise InputError(
+                    "The case was analysed with other map settings, and new maps would not match its masks.",
+                    "Run `wbdwi analyze` with the new settings, or choose another folder.",
+                )
+            return write_results(staging, Review.read(case), case.folder, within(progress, 0.4, 1))
+        progress(0.4, "Computing ADC and S0")
+        computed = compute_maps(found, settings)
+        marrow, edited = MarrowReview.read(case), case.read_edited_masks(computed.volumes["adc"].grid)
+        provenance = {"fingerprint": fingerprint, **computed.provenance, **kept_marrow(marrow)}
+        review = Review(provenance, found.identity, computed.volumes, {}, edited, marrow=marrow)
         progress(0.6, "Writing maps")
         write_maps(staging, found, computed)
         staging.write_provenance(provenance)

@@ -49,12 +49,12 @@ def marrow(
     request = Request(study, acquisition, b_values, contrast, for_marrow=True)
     found, case = read_exam(Path(exam), within(progress, 0, 0.1), request), Case(Path(out))
     fingerprint, identity = found.fingerprint(), found.identity
-    earlier = case.provenance_for(fingerprint)
-    has_dwi_maps = earlier is not None and "maps" in earlier and case.is_complete
-    described, stations, stamps = describe_exam(found, file_names=False), len(found.dixon), case.edits.stamps()
+    described, stations = describe_exam(found, file_names=False), len(found.dixon)
     notices = [notice for notice in found.notices if notice.code in ("dwi-unusable", "damaged-file")]
 
     with case.staged() as staging:
+        earlier = case.provenance_for(fingerprint)
+        has_dwi_maps = earlier is not None and "maps" in earlier and case.is_complete
         progress(0.1, "Composing the Dixon images")
         plane = plane_of(found.dixon[0].grid)
         dixon = prepare_dixon(found.dixon, is_axial=plane == "axial")
@@ -109,10 +109,7 @@ def marrow(
         review = Review.read(case, with_marrow=False) if has_dwi_maps else Review(provenance, identity, {}, {}, {})
         own = MarrowReview(record, maps, automatic, edited.get(MARROW), correction)
         review = replace(review, provenance=provenance, identity=identity, marrow=own)
-        results = write_results(staging, review, case.folder, within(progress, 0.9, 1))
-        if stamps != case.edits.stamps():
-            raise InputError("The case's masks were edited while marrow was being found.", "Run it again.")
-    return results
+        return write_results(staging, review, case.folder, within(progress, 0.9, 1))
 
 
 def _write_images(staging: Case, maps: dict[str, Volume], mask: Volume, *, as_the_cases_fat_fraction: bool) -> None:

@@ -20,7 +20,6 @@ from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import REPORT, Case
 from wbdwi.formats.segmentations import EDITABLE_MASKS
-from wbdwi.workflows.marrow_review import MarrowReview
 from wbdwi.workflows.review import Review, high_b_name, notices, write_numbers
 
 UNDO_STEPS = 100
@@ -193,8 +192,7 @@ class Reading:
         draft, edits = self.draft, self.case.edits
         if draft == self._saved:
             return
-        provenance = self.case.read_provenance()
-        if provenance["fingerprint"] != self.provenance["fingerprint"]:
+        if self.case.read_provenance()["fingerprint"] != self.provenance["fingerprint"]:
             raise InputError("The case's folder now holds another exam.", "Put the case back, then try again.")
         edited = {name: draft.masks[name].mask() for name in draft.corrections}
         for name in EDITABLE_MASKS:
@@ -208,8 +206,8 @@ class Reading:
             else:
                 edits.write(name, edited[name], correction)
             self._own_stamps[name] = edits.stamps()[name]
-        review = self._review_of(draft, edited, is_stale=provenance != self.provenance)
         with self.case.staged() as staging:
+            review = self._review_of(draft, edited, is_stale=self.case.read_provenance() != self.provenance)
             write_numbers(staging, review)
             (staging.folder / REPORT).write_text(_OUTDATED_REPORT, encoding="utf-8")
         self._saved, self.notices = draft, notices(review)
@@ -225,8 +223,9 @@ class Reading:
 
     def _review_of(self, draft: Draft, edited: dict[str, Volume], *, is_stale: bool) -> Review:
         """It `is_stale` if a job has written to the case since it was opened, whose results must stay."""
-        review = replace(self._review, edited=edited, corrections=draft.corrections)
-        return replace(review, marrow=MarrowReview.read(self.case)) if is_stale else review
+        return (
+            Review.read(self.case) if is_stale else replace(self._review, edited=edited, corrections=draft.corrections)
+        )
 
     def _correct(self, name: str, change: Correction) -> None:
         if not self.is_analysed:

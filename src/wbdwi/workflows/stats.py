@@ -13,6 +13,6 @@ def stats(case: str | PathLike[str], *, progress: Progress = silent) -> Results:
     """Recompute `results.json`, `lesions.csv` and the report. A mask in `edited/` wins over the one in `auto/`."""
     progress(0, "Reading the case")
     stored = Case.open(Path(case))
-    review = Review.read(stored, needs_dwi=False)
     with stored.staged() as staging:
+        review = Review.read(stored, needs_dwi=False)
         return write_results(staging, review, stored.folder, within(progress, 0.3, 1))
