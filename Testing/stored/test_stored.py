@@ -8,6 +8,7 @@ import pytest
 
 import wbdwi
 from support.exams import snapshot
+from wbdwi.formats.case import Case
 from wbdwi.workflows.reading import Reading
 
 
@@ -39,3 +40,12 @@ def test_model_analyses_into_the_case_and_leaves_its_correction(stored):
     results = wbdwi.analyze(stored / "exam", stored / "case", model=stored / "model")
     assert results.content["skeleton"]["mask"] == "edited"
     assert snapshot(stored / "case" / "edited") == edits
+
+
+def test_atlases_of_format_1_serve_an_analysis(stored):
+    shutil.unpack_archive(Path(__file__).with_name("atlas-1.zip"), stored)
+    results = wbdwi.analyze(
+        stored / "exam", stored / "new", atlas=stored / "normal", skeleton_atlas=stored / "skeleton"
+    )
+    assert results.content["t_map"]["tested_share"] > 0.3
+    assert Case(results.case).read_provenance()["analysis"]["skeleton_atlas"]["registrations"][0]["inner_dice"] > 0.7

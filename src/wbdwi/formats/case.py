@@ -15,6 +15,7 @@ from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.edits import Edits
 from wbdwi.formats.images import read_volume, write_volume
+from wbdwi.formats.provenance import is_whole
 from wbdwi.formats.segmentations import read_mask, write_mask
 
 FORMAT = 1
@@ -36,6 +37,10 @@ def find_cases(folders: Iterable[Path]) -> list[Case]:
             raise InputError("A folder of cases does not exist.", "Check its spelling.")
         found += [path.parent.resolve() for path in sorted(folder.rglob(PROVENANCE)) if _is_shown(path.parent)]
     return [case for case in map(Case, dict.fromkeys(found)) if case.is_complete]
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"The case's {name} is damaged.", "Analyse the exam into a new folder, and copy edited/ there.")
 
 
 def _is_shown(folder: Path) -> bool:
@@ -89,6 +94,8 @@ class Case:
             raise InputError(f"The folder's {PROVENANCE} is not that of a case.", _ANOTHER_FOLDER)
         if provenance["format"] > FORMAT:
             raise InputError(f"The case has format {provenance['format']}, newer than {FORMAT}.", "Upgrade wbdwi.")
+        if not is_whole(provenance):
+            raise _damaged(PROVENANCE)
         return provenance
 
     def write_provenance(self, provenance: dict[str, Any]) -> None:
@@ -101,8 +108,7 @@ class Case:
         try:
             return dict(json.loads((self.folder / name).read_bytes()))
         except (ValueError, TypeError) as error:
-            remedy = "Analyse the exam into a new folder, and copy edited/ there."
-            raise InputError(f"The case's {name} is damaged.", remedy) from error
+            raise _damaged(name) from error
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)

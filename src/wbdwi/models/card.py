@@ -33,6 +33,15 @@ class Architecture:
     inputs: tuple[str, ...] = field(default=INPUTS, repr=False)
     uncertainty: str = field(default="none", repr=False)  # or "entropy" or "paper": see `uncertainty.py`
 
+    def __post_init__(self) -> None:
+        widths = (*self.channels, self.head_channels or 1)
+        is_valid = 2 <= len(self.channels) <= 8 and all(type(each) is int and 0 < each <= 4096 for each in widths)
+        is_valid &= len(self.spacing_mm) == 3 and all(0.2 <= each <= 50 for each in self.spacing_mm)
+        if not (
+            is_valid and 0 <= self.dropout < 1 and all(isinstance(name, str) for name in (*self.outputs, *self.inputs))
+        ):
+            raise ValueError("no network has this architecture")
+
     @property
     def size_multiple(self) -> int:
         return 2 ** (len(self.channels) - 1)
