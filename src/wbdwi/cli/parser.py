@@ -19,6 +19,8 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
         options = vars(parser.parse_args(arguments))
         if action := options.pop("action", None):
             options["command"] += f"-{action}"
+        if options["command"] == "demo":
+            options.setdefault("out", Path("wbdwi-demo" + "-lymphoma" * (options.get("disease") == "lymphoma")))
         return options
     of_job = vars(parser.parse_args([getattr(known, "job", EXAM_JOBS[0]), "EXAM", "--out", "CASE", *rest]))
     del of_job["exam"]
@@ -38,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
 
     demo = command("demo", "simulate an exam, analyse it, and say where the report is")
-    demo.add_argument("--out", type=Path, default=Path("wbdwi-demo"), metavar="DIR", help="default: wbdwi-demo")
+    demo.add_argument("--out", type=Path, metavar="DIR", help="default: wbdwi-demo, or wbdwi-demo-lymphoma")
     demo.add_argument("--disease", choices=("bone", "lymphoma"), help="lymphoma builds a simulated normal atlas too")
 
     inspect = command("inspect", "list an exam's stations, b-values and contrasts, and what is left out")

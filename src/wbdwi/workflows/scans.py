@@ -62,7 +62,8 @@ def pyramid_of(channels: Mapping[str, Volume]) -> Pyramid:
     from wbdwi.analysis.registration.fitting import Pyramid  # torch is loaded only once the input has been accepted
     from wbdwi.models.devices import best_device
 
-    return Pyramid(channels, best_device())
+    device = best_device()
+    return Pyramid(channels, device) if device.type == "cuda" else Pyramid(channels)  # MPS lacks some sampling modes
 
 
 def physique_of(maps: Mapping[str, Volume], said: Prediction | None) -> dict[str, Volume]:

@@ -11,7 +11,7 @@ import torch
 
 from wbdwi.analysis.moments import Correlation
 from wbdwi.analysis.pyramid import coarsened
-from wbdwi.analysis.registration.transform import Transform, positions, sample
+from wbdwi.analysis.registration.transform import Transform, is_inside, positions, sample
 from wbdwi.analysis.student import correlation_p
 from wbdwi.analysis.tissue_tables import Measurement
 from wbdwi.core.errors import InputError
@@ -39,8 +39,8 @@ class Survey:
         self.measurements: list[Measurement] = []
         self.age_maps: dict[tuple[str, float], AgeMaps] = {}
         for name, drawn in vois.items():
-            grid = self._reference(name).grid
-            if not all(mask.resampled(grid.with_spacing(2)).array.any() for _, mask in drawn):
+            centres_mm = torch.tensor(np.array([mask.grid.centre_mm for _, mask in drawn]), dtype=torch.float32)
+            if not is_inside(self._reference(name).grid, centres_mm).all():
                 raise InputError(f"A VOI lies outside the stratum {name}.", "Draw the VOIs on that stratum's images.")
 
     def add(self, participant: Participant) -> None:
