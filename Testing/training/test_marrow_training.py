@@ -29,7 +29,7 @@ def test_shafts_have_a_thick_cortex_and_the_knee_a_thin_one(legs):
 
 def test_slices_repeat_with_their_seed_and_have_no_marrow_beyond_the_field_of_view(legs, monkeypatch):
     monkeypatch.setattr(
-        "wbdwi.training.marrow.samples.scan_dixon", lambda water, *rest: torch.stack([water + 1] * len(rest[3]))
+        "wbdwi.training.marrow.samples.scan_dixon", lambda water, *rest, **_: torch.stack([water + 1] * len(rest[3]))
     )
     architecture = MARROW_RECIPES["default"].architecture
     (inputs, targets), again = (draw_slices([legs], architecture, (40, 48, 48), np.random.default_rng(1)) for _ in "ab")

@@ -28,7 +28,7 @@ _PASSES_AT_ONCE = 5  # more would not fit the processor's cache
 _AIR_BELOW = 0.08  # of the typical signal in the body
 _MARGIN_PIXELS, _SMALLEST_PIXELS = 6, 48
 _NEAR_MARROW = 0.02
-_REGION_REACH_MM = 28.0
+_REGION_REACH_MM, _ACROSS_SLICES_MM = 28.0, 2.0
 _PROBABILITY_STEPS, _BIT_STEPS = 256, 1024  # rounded maps compress
 
 logger = logging.getLogger(__name__)
@@ -65,6 +65,9 @@ class MarrowSegmenter:
         stack = torch.cat([resized(_as_tensor(images[name].canonical(), order), shape) for name in contrasts])
         reach = max(round(self.architecture.spacing_mm[0] * shape[0] / size_mm[0]), 1)
         said = self._run_on_best_device(as_pair(stack, contrasts), reach, progress)
+        if size_mm[0] / shape[0] < 2 * _ACROSS_SLICES_MM:  # thin slices, judged one by one, would give a ragged mask
+            sigma = _ACROSS_SLICES_MM * shape[0] / size_mm[0]
+            said["probability"] = torch.from_numpy(ndimage.gaussian_filter1d(said["probability"].numpy(), sigma, axis=0))
         maps = _on_images(said, self.architecture.uncertainty, order, grid)
         return MarrowPrediction(maps, maps.pop("muscle"), contrasts)
 

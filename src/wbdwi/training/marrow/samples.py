@@ -23,10 +23,12 @@ from wbdwi.training.simulator.subject import Subject, draw_subject
 from wbdwi.training.simulator.tissues import STRUCTURES, Tissue
 
 _CONTRAST_SHARES = (0.25, 0.05, 0.48, 0.14, 0.04, 0.04)  # of `CONTRAST_SETS`
-_PLANE_SHARES = {"axial": 0.6, "coronal": 0.12, "sagittal": 0.28}
+_PLANE_SHARES = {"axial": 0.77, "coronal": 0.12, "sagittal": 0.11}
+_SPINE_SCAN_SHARE = 0.45  # of the slices of a body that has a lumbar spine
+_THICK_SLICE_GAIN = 1.5
 _NO_BODY_SHARE = 0.025
 _PAIRS_OF_LEGS = 4
-_MEMBERS = STRUCTURES | {"fat": (Tissue.FAT,), "disc": (Tissue.DISC,)}
+_MEMBERS = STRUCTURES | {"fat": (Tissue.FAT,), "disc": (Tissue.DISC, Tissue.CARTILAGE)}
 _CONTEXT_TABLE = torch.tensor([[each in _MEMBERS[name] for each in Tissue] for name in CONTEXT]).float()
 
 
@@ -63,16 +65,22 @@ def _draw_slice(
     body: BonyBody, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
     subject = draw_dixon_subject(body, rng)
-    grid = _draw_grid(body, subject, architecture, shape, rng)
+    is_spine_scan = len(body.lumbar_indices) > 0 and rng.random() < _SPINE_SCAN_SHARE
+    grid = _draw_grid(body, subject, architecture, shape, rng, is_spine_scan)
     contrasts = CONTRAST_SETS[rng.choice(len(CONTRAST_SETS), p=_CONTRAST_SHARES)]
+    if is_spine_scan and rng.random() < 0.5:
+        contrasts = ("water",)
     middle = grid.shape[0] // 2
     if rng.random() < _NO_BODY_SHARE:
         images = scan_dixon(*_test_object(grid, rng), grid, contrasts, rng)
         return network_inputs(as_pair(images, contrasts)[None]), torch.zeros(len(CONTEXT) + 2, *shape)
-    phantom = sample_dixon_phantom(body, subject, grid, rng)
-    images = scan_dixon(phantom.water, phantom.fat, phantom.depth_mm, grid, contrasts, rng)
+    phantom = sample_dixon_phantom(body, subject, grid, rng, 0.2 if is_spine_scan else 0.6)
+    images = scan_dixon(phantom.water, phantom.fat, phantom.depth_mm, grid, contrasts, rng, spine_coil=is_spine_scan)
     context = [lookup(row, phantom.tissue[middle]) for row in _CONTEXT_TABLE]
-    targets = torch.stack([phantom.marrow[middle], *context, phantom.regions[middle].float()])
+    marrow = phantom.marrow[middle]
+    if is_spine_scan:  # people outline a vertebra in every slice that shows it, even if it fills only a third
+        marrow = (marrow + _THICK_SLICE_GAIN * (phantom.marrow.mean(dim=0) - marrow).clamp(min=0)).clamp(max=1)
+    targets = torch.stack([marrow, *context, phantom.regions[middle].float()])
     is_misnamed = contrasts == ("in",) and rng.random() < 0.15
     images = as_pair(images, ("water",) if is_misnamed else contrasts)
     if len(contrasts) == 2 and rng.random() < 0.03:  # a fat-water swap
@@ -89,11 +97,13 @@ def _draw_slice(
 
 
 def _draw_grid(
-    body: BonyBody, subject: Subject, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator
+    body: BonyBody, subject: Subject, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator, is_spine_scan: bool
 ) -> Grid:
     plane = str(rng.choice(list(_PLANE_SHARES), p=list(_PLANE_SHARES.values())))
     on_spine = len(body.spine_indices) > 0 and rng.random() < (0.75 if plane == "sagittal" else 0.3)
     places = body.spine_indices if on_spine else body.bone_indices
+    if is_spine_scan:
+        plane, places = "sagittal", body.lumbar_indices
     body_grid = subject.body.tissues.grid
     anchor = body_grid.to_patient(places[rng.integers(len(places))])
     anchor = body_grid.centre_mm + (anchor - body_grid.centre_mm) * subject.stretch
@@ -103,8 +113,9 @@ def _draw_grid(
     # Wide fields of view are centred on the body, and narrow ones on anything.
     to_middle = (subject.body.centre_mm - anchor) * (1, 1, 0) @ axes
     offset = to_middle * np.minimum((size_mm / 340) ** 2, 1) + rng.normal(0, 0.09, 3) * size_mm
-    offset[0] = rng.normal(0, 11 if plane == "sagittal" else 6)
-    degrees = rng.normal(0, 30 if rng.random() < 0.08 else 7, 3)
+    offset[0] = rng.uniform(-28, 28) if plane == "sagittal" else rng.normal(0, 6)
+    offset[2] += rng.uniform(0, 60) * is_spine_scan
+    degrees = rng.normal(0, 30 if rng.random() < 0.08 else 4 if is_spine_scan else 7, 3)
     turned = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() @ axes
     slices = 3 if architecture.inputs == THREE_SLICES else 1
     return Grid.centred((slices, *shape), spacing_mm, anchor + axes @ offset, turned)

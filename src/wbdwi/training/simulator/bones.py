@@ -34,6 +34,13 @@ class BonyBody:
     def spine_indices(self) -> np.ndarray:
         return self.bone_indices[np.isin(self.bone[tuple(self.bone_indices.T)], VERTEBRAE)]
 
+    @cached_property
+    def lumbar_indices(self) -> np.ndarray:
+        """In the vertebral bodies and the middle of the sacrum."""
+        at = tuple(self.bone_indices.T)
+        deep = self.bone_indices[(self.bone[at] == Tissue.LUMBOSACRAL_SPINE) & (self.depth[at] > 6 * STEPS_PER_MM)]
+        return deep[np.abs(deep[:, 2] - np.median(deep[:, 2])) * VOXEL_MM < 16] if len(deep) else deep
+
 
 def with_bones(body: Body) -> BonyBody:
     tissues = body.tissues.array.copy()
@@ -91,3 +98,6 @@ def _fill_out_spine(tissues: np.ndarray) -> None:
     discs = ndimage.binary_dilation(core, iterations=3, mask=gaps)
     part[(part == Tissue.DISC) & ~discs] = Tissue.UNLABELLED
     part[ndimage.binary_dilation(discs, np.ones((1, 3, 3), bool)) & _is_any(part, _YIELDING)] = Tissue.DISC
+    # The annulus is no brighter than muscle.
+    inner = ndimage.binary_erosion(vertebrae | (part == Tissue.DISC), np.ones((1, 7, 7), bool))
+    part[(part == Tissue.DISC) & ~inner] = Tissue.CARTILAGE

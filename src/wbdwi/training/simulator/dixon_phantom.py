@@ -14,6 +14,7 @@ from wbdwi.training.simulator.phantom import SUBSLICES, lookup, merge_subslices,
 from wbdwi.training.simulator.subject import Subject
 from wbdwi.training.simulator.tissues import BY_REGION, Tissue
 
+_LEAN_SHARE = 0.35
 _REGION_NUMBERS = torch.tensor([BY_REGION.index(each) + 1 if each in BY_REGION else 0 for each in Tissue])
 
 
@@ -28,13 +29,16 @@ class DixonPhantom:
     depth_mm: torch.Tensor  # below the skin
 
 
-def sample_dixon_phantom(body: BonyBody, subject: Subject, grid: Grid, rng: np.random.Generator) -> DixonPhantom:
+def sample_dixon_phantom(body: BonyBody, subject: Subject, grid: Grid, rng: np.random.Generator, t1_share: float = 0.55) -> DixonPhantom:
     """`subject` is one drawn from `body.surroundings`."""
     position = sample_smooth(subject.to_body_index, grid.with_spacing(grid.spacing_mm / (SUBSLICES, 1, 1)))
     index = position.round().int()
     mottle, shapes = textures_at(subject, index)
     tissue, depth_mm = tissues_at(subject, index, shapes)
-    signals = torch.from_numpy(draw_dixon_signals(rng).T.copy())
+    if rng.random() < _LEAN_SHARE:  # muscle lies against the bones, with little fat between
+        is_deep = depth_mm > subject.added_fat_mm + rng.uniform(18, 30)
+        tissue.masked_fill_((tissue == Tissue.FAT) & is_deep & (shapes > rng.uniform(-1.5, 0.3)), Tissue.MUSCLE)
+    signals = torch.from_numpy(draw_dixon_signals(rng, t1_share).T.copy())
     water, fat, mottle_sd = (lookup(row, tissue) for row in signals)
     gain = mottle_sd.mul_(mottle).exp_()
     water *= gain
@@ -44,7 +48,7 @@ def sample_dixon_phantom(body: BonyBody, subject: Subject, grid: Grid, rng: np.r
     near, bone, bone_depth_mm, cortex_mm = _bones_at(body, position, index)
     mottle, shapes = mottle.ravel()[near], shapes.ravel()[near]
     bone_depth_mm += mottle * rng.uniform(0, 0.3) + rng.uniform(-0.3, 0.3)
-    bone_depth_mm -= (tissue.ravel()[near] == Tissue.DISC) * rng.uniform(0, 1.2)  # CT labels leave discs thin
+    bone_depth_mm -= (tissue.ravel()[near] == Tissue.DISC) * rng.uniform(0, 0.9)  # CT labels leave discs thin
     cortex_mm *= (shapes * 0.12).exp_() * rng.uniform(0.7, 1.3)
     in_bone, in_marrow = (((bone_depth_mm - level) / VOXEL_MM + 0.5).clamp_(0, 1) for level in (0, cortex_mm))
     marrow_signals = _marrow_signals(signals, bone, mottle, shapes, rng)

@@ -10,9 +10,12 @@ _MOTTLE = {Tissue.BOWEL_CONTENT: 0.8, Tissue.BOWEL: 0.25, Tissue.LUNG: 0.6, Tiss
 _RANDOM_SHARE = 0.04
 
 
-def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
-    """A row for each tissue: water and fat as multiples of muscle's signal, and the SD of their logarithm."""
-    t1 = rng.choice((rng.uniform(0.6, 1.3), rng.uniform(0, 0.6)))
+def draw_dixon_signals(rng: np.random.Generator, t1_share: float = 0.55) -> np.ndarray:
+    """A row for each tissue: water and fat as multiples of muscle's signal, and the SD of their logarithm.
+
+    `t1_share` is how often the weighting is by T1.
+    """
+    t1 = rng.uniform(0.6, 1.3) if rng.random() < t1_share else rng.uniform(0, 0.7) ** 2
     t2 = rng.uniform(0.2, 0.9) if rng.random() < 0.2 else 0.0
     spread = rng.uniform(0.08, 0.3) if rng.random() > _RANDOM_SHARE else 0.6
     table = np.zeros((len(Tissue), 3), np.float32)
