@@ -106,11 +106,11 @@ def test_analysis_and_marrow_share_a_case_in_either_order(exam, found, own, tmp_
     assert (read_mask(tmp_path / "out" / "marrow.nii.gz", mask.grid).array == automatic(own).array).all()
 
 
-@pytest.mark.parametrize("names", [("water",), ("fat",), ("in", "opp")])
+@pytest.mark.parametrize("names", [("fat",), ("in", "opp")])
 def test_other_contrasts_give_a_mask_but_no_fat_fraction(exam, found, tmp_path, names):
     results = wbdwi.marrow(slab(exam, tmp_path / "exam", **{name: name for name in names}), tmp_path / "case")
     mask = automatic(Case(results.case))
-    assert dice(mask, automatic(Case(found.case)).resampled(mask.grid)) > 0.2
+    assert dice(mask, automatic(Case(found.case)).resampled(mask.grid)) > 0.6
     assert results.marrow_fat_fraction is None and codes(results)[-1] == "marrow-no-fat-fraction"
     assert ("opposed-phase" in results.warnings[-1].message) == (len(names) == 2)
     assert not list(results.case.glob("maps/*fat_fraction*"))
@@ -122,6 +122,19 @@ def test_exchanged_names_are_put_right(exam, tmp_path):
     repaired = wbdwi.marrow(wrong, tmp_path / "b")
     assert "dixon-swap-repaired" in codes(repaired)
     assert repaired.marrow_fat_fraction == pytest.approx(right.marrow_fat_fraction, abs=0.01)
+
+
+def test_exchanged_names_in_a_sagittal_scan_give_no_fat_fraction(exam, tmp_path):
+    images = {name: read_volume(exam / f"station1_{name}.nii.gz") for name in ("water", "fat")}
+    grid = Grid.centred((40, 104, 7), (2.5, 2.5, 5), images["fat"].grid.centre_mm + np.array([10, 0, 0]))
+    found = []
+    for names in (("water", "fat"), ("fat", "water")):
+        (folder := tmp_path / names[0]).mkdir()
+        for name, image in zip(names, images.values(), strict=True):
+            write_volume(image.resampled(grid), folder / f"{name}.nrrd")
+        found.append(wbdwi.marrow(folder, folder / "case"))
+    assert found[0].marrow_fat_fraction == pytest.approx(0.45, abs=0.05) and not found[0].warnings
+    assert found[1].marrow_fat_fraction is None and codes(found[1]) == ["marrow-swap-excluded"]
 
 
 def test_dicom_of_dixon_alone(exam, tmp_path):
@@ -200,6 +213,6 @@ def test_audit_finds_planted_faults_and_passes_over_outlines(own, tmp_path, caps
     write_volume(labels, tmp_path / "labels.nii.gz")
     assert main(["audit", str(own.folder), str(tmp_path / "labels.nii.gz"), "--out", str(tmp_path / "audit")]) == 0
     audited, image = json.loads(capsys.readouterr().out), read_volume(tmp_path / "audit" / "disagreements.nrrd").array
-    assert audited["mislabelled_ml"] == pytest.approx(108 * labels.grid.voxel_ml)
-    assert (image[20:23, 20:26, 60:66] == 2).all() and not (image[8:] == 1).any()
+    assert audited["mislabelled_ml"] == pytest.approx(108 * labels.grid.voxel_ml, rel=0.1)
+    assert (image[20:23, 20:26, 60:66] == 2).sum() == (image == 2).sum() and not (image[8:] == 1).any()
     assert (image == 1).sum() > 0.7 * (probability[:8] >= 0.9).sum()

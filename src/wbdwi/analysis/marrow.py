@@ -16,7 +16,8 @@ _FINE_VOXELS = 30_000_000  # a larger exam is worked on with larger pixels,
 _LARGEST_PIXEL_MM = 2.0  # but none larger than the network's
 _FRACTION_STEPS = 1024
 _FEWEST_ML = 3.0
-_SURE, _LEAST_SURE_SHARE = 0.8, 0.2
+_SURE, _LEAST_SURE_SHARE = 0.8, 0.07  # real bodies lie above 0.1, and noise, phantoms and brain DWI at 0.05 or below
+_LEAST_MUSCLE_TO_MARROW = 0.2  # a narrow slab along the spine has less muscle than marrow
 _FATTIEST_MUSCLE, _ENOUGH_MUSCLE_MM2 = 0.6, 500.0
 _IS_SOUND = "sound"  # as an image, so that it is composed with the others
 _COMPOSING_MESSAGES = {
@@ -67,10 +68,11 @@ def prepare_dixon(stations: Sequence[Station[str]], *, is_axial: bool) -> DixonI
 def exclude_fatty_muscle(fraction: Volume, muscle: Volume, slice_axis: int) -> list[Notice]:
     """Takes the fat fraction from the slices in which muscle reads as fat: water and fat are swapped there."""
     pixel_mm2 = np.prod(np.delete(fraction.grid.spacing_mm, slice_axis))
-    count = 0
+    in_muscle = fraction.array[(muscle.array > 0) & np.isfinite(fraction.array)]
+    is_all_swapped, count = in_muscle.size > 0 and np.median(in_muscle) > 0.5, 0
     for values, inside in zip(*(np.moveaxis(each.array, slice_axis, 0) for each in (fraction, muscle)), strict=True):
         known = values[(inside > 0) & np.isfinite(values)]
-        if known.size * pixel_mm2 >= _ENOUGH_MUSCLE_MM2 and np.median(known) > _FATTIEST_MUSCLE:
+        if is_all_swapped or (known.size * pixel_mm2 >= _ENOUGH_MUSCLE_MM2 and np.median(known) > _FATTIEST_MUSCLE):
             values[:], count = np.nan, count + 1
     message = (
         f"Muscle reads as fat in {count} slice{'s' * (count != 1)}, so water and fat may be swapped there, "
@@ -87,8 +89,8 @@ def doubt_about_marrow(probability: Volume, muscle: Volume) -> str | None:
         return "almost no marrow was recognised"
     if np.mean(possible > _SURE) < _LEAST_SURE_SHARE:
         return "the network is unsure of most of what might be marrow"
-    if np.count_nonzero(muscle.array) < voxels:
-        return "there is more marrow than muscle, unlike in a body"
+    if np.count_nonzero(muscle.array) < _LEAST_MUSCLE_TO_MARROW * voxels:
+        return "there is hardly any muscle beside it, unlike in a body"
     return None
 
 

@@ -28,7 +28,10 @@ _PASSES_AT_ONCE = 5  # more would not fit the processor's cache
 _AIR_BELOW = 0.08  # of the typical signal in the body
 _MARGIN_PIXELS, _SMALLEST_PIXELS = 6, 48
 _NEAR_MARROW = 0.02
-_REGION_REACH_MM, _ACROSS_SLICES_MM = 28.0, 2.0
+_REGION_REACH_MM = 28.0
+# Slices judged one by one give a ragged mask. The side of a vertebra is the least sure, and discs must not be blurred.
+_ACROSS_SLICES_MM = {"axial": 1.5, "coronal": 2.0, "sagittal": 5.0}
+_SAGITTAL_ODDS = 1.8  # that much smoothing shrinks a vertebra; set on four real scans, and checked on four others
 _PROBABILITY_STEPS, _BIT_STEPS = 256, 1024  # rounded maps compress
 
 logger = logging.getLogger(__name__)
@@ -58,16 +61,19 @@ class MarrowSegmenter:
         self, images: Mapping[str, Volume], progress: Progress = silent, plane: str | None = None
     ) -> MarrowPrediction:
         grid, contrasts = common_grid(*images.values()), contrasts_to_use(images)
-        order, upright = PLANES[plane or plane_of(grid)], grid.canonical()
+        plane = plane or plane_of(grid)
+        order, upright = PLANES[plane], grid.canonical()
         native_mm, (_, pixel_mm, _) = upright.spacing_mm[list(order)], self.architecture.spacing_mm
         size_mm = upright.size_mm[list(order)]
         shape = tuple(np.rint(size_mm / (max(native_mm[0], pixel_mm), pixel_mm, pixel_mm)).clip(1).astype(int).tolist())
         stack = torch.cat([resized(_as_tensor(images[name].canonical(), order), shape) for name in contrasts])
         reach = max(round(self.architecture.spacing_mm[0] * shape[0] / size_mm[0]), 1)
         said = self._run_on_best_device(as_pair(stack, contrasts), reach, progress)
-        if size_mm[0] / shape[0] < 2 * _ACROSS_SLICES_MM:  # thin slices, judged one by one, would give a ragged mask
-            sigma = _ACROSS_SLICES_MM * shape[0] / size_mm[0]
-            said["probability"] = torch.from_numpy(ndimage.gaussian_filter1d(said["probability"].numpy(), sigma, axis=0))
+        if (sigma := _ACROSS_SLICES_MM[plane] * shape[0] / size_mm[0]) > 0.5:
+            said["probability"] = torch.from_numpy(ndimage.gaussian_filter1d(said["probability"].numpy(), sigma, 0))
+        if plane == "sagittal":
+            said["probability"] *= _SAGITTAL_ODDS / (1 + (_SAGITTAL_ODDS - 1) * said["probability"])
+            said["probability"] *= 1 - said["canal"].square()  # which the pedicles would otherwise spread into
         maps = _on_images(said, self.architecture.uncertainty, order, grid)
         return MarrowPrediction(maps, maps.pop("muscle"), contrasts)
 
@@ -95,7 +101,7 @@ class MarrowSegmenter:
         self.network.to(device).to(memory_format=memory_format(device, 2))  # type: ignore[call-overload]
         # The same draws for every slice and every run: a pass is one network's view of the whole body.
         dropout = self.network.draw_dropout(self.passes, torch.Generator().manual_seed(0))
-        said = {name: torch.zeros(shape) for name in ("probability", "aleatoric", "epistemic")}
+        said = {name: torch.zeros(shape) for name in ("probability", "aleatoric", "epistemic", "canal")}
         said |= {"votes": torch.zeros(shape, dtype=torch.int32), "muscle": torch.zeros(shape, dtype=torch.uint8)}
         region_votes = torch.zeros(len(REGIONS), count, -(-shape[1] // 4), -(-shape[2] // 4))
         offsets = torch.tensor((-reach, 0, reach) if self.architecture.inputs == THREE_SLICES else (0,))
@@ -131,9 +137,10 @@ class MarrowSegmenter:
                 for number, probability in enumerate(passes.add(*logit_and_variance(fine[inside].cpu())), start):
                     votes |= (probability >= 0.5).int() << number
             coarse = self.network.coarse(features.mean(dim=0, keepdim=True)).float().cpu()
-        context = dict(zip(self._coarse, interpolate(coarse, scale_factor=2)[0][inside], strict=True))
+        context = dict(zip(self._coarse, interpolate(coarse, scale_factor=2, mode="bilinear")[0][inside], strict=True))
         found = dict(zip(("probability", "aleatoric", "epistemic"), passes.maps(), strict=True))
         regions = torch.stack([context[name] for name in REGIONS]).softmax(dim=0)
+        found["canal"] = context["canal"].sigmoid()
         return found | {"votes": votes, "muscle": context["muscle"] > 0, "regions": regions}
 
     def _regions(self, votes: torch.Tensor, reach: int, shape: torch.Size) -> torch.Tensor:

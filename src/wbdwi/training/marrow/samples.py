@@ -22,10 +22,10 @@ from wbdwi.training.simulator.phantom import lookup
 from wbdwi.training.simulator.subject import Subject, draw_subject
 from wbdwi.training.simulator.tissues import STRUCTURES, Tissue
 
-_CONTRAST_SHARES = (0.25, 0.05, 0.48, 0.14, 0.04, 0.04)  # of `CONTRAST_SETS`
+_CONTRAST_SHARES = (0.25, 0.04, 0.48, 0.17, 0.03, 0.03)  # of `CONTRAST_SETS`
 _PLANE_SHARES = {"axial": 0.77, "coronal": 0.12, "sagittal": 0.11}
-_SPINE_SCAN_SHARE = 0.45  # of the slices of a body that has a lumbar spine
-_THICK_SLICE_GAIN = 1.5
+_SPINE_SCAN_SHARE = 0.4  # of the slices of a body that has a lumbar spine
+_THICK_SLICE_GAIN = 2.0
 _NO_BODY_SHARE = 0.025
 _PAIRS_OF_LEGS = 4
 _MEMBERS = STRUCTURES | {"fat": (Tissue.FAT,), "disc": (Tissue.DISC, Tissue.CARTILAGE)}
@@ -49,7 +49,7 @@ def draw_slices(
 
 def _weight(body: BonyBody) -> float:
     """By the amount of bone; less where it is neither spine nor of a known region, as in drawn legs and CT."""
-    return len(body.bone_indices) ** 0.8 * (1.0 if len(body.spine_indices) else 0.3)
+    return len(body.bone_indices) ** 0.8 * (1.0 if len(body.spine_indices) else 0.33)
 
 
 def draw_dixon_subject(body: BonyBody, rng: np.random.Generator) -> Subject:
@@ -57,7 +57,10 @@ def draw_dixon_subject(body: BonyBody, rng: np.random.Generator) -> Subject:
     subject = draw_subject(body.surroundings, rng, lesion_count=0, variation=1.3)
     ripples = (Waves.draw(rng, (50, 140), rng.uniform(0, 2)) for _ in range(3))
     return replace(
-        subject, warp_mm=tuple(map(Waves.plus, subject.warp_mm, ripples)), added_fat_mm=log_uniform(rng, 1.5, 28)
+        subject,
+        warp_mm=tuple(map(Waves.plus, subject.warp_mm, ripples)),
+        added_fat_mm=log_uniform(rng, 1.5, 28),
+        unlabelled_fat_level=rng.uniform(0.4, 3),  # higher than for DWI: a round island of fat would look like a femur
     )
 
 
@@ -97,11 +100,17 @@ def _draw_slice(
 
 
 def _draw_grid(
-    body: BonyBody, subject: Subject, architecture: Architecture, shape: Sequence[int], rng: np.random.Generator, is_spine_scan: bool
+    body: BonyBody,
+    subject: Subject,
+    architecture: Architecture,
+    shape: Sequence[int],
+    rng: np.random.Generator,
+    is_spine_scan: bool,
 ) -> Grid:
     plane = str(rng.choice(list(_PLANE_SHARES), p=list(_PLANE_SHARES.values())))
-    on_spine = len(body.spine_indices) > 0 and rng.random() < (0.75 if plane == "sagittal" else 0.3)
-    places = body.spine_indices if on_spine else body.bone_indices
+    shares = (0.75, 0.1, 0.15) if plane == "sagittal" else (0.25, 0.4, 0.35)
+    places = (body.spine_indices, body.hip_and_limb_indices, body.bone_indices)[rng.choice(3, p=shares)]
+    places = places if len(places) else body.bone_indices
     if is_spine_scan:
         plane, places = "sagittal", body.lumbar_indices
     body_grid = subject.body.tissues.grid
@@ -113,7 +122,7 @@ def _draw_grid(
     # Wide fields of view are centred on the body, and narrow ones on anything.
     to_middle = (subject.body.centre_mm - anchor) * (1, 1, 0) @ axes
     offset = to_middle * np.minimum((size_mm / 340) ** 2, 1) + rng.normal(0, 0.09, 3) * size_mm
-    offset[0] = rng.uniform(-28, 28) if plane == "sagittal" else rng.normal(0, 6)
+    offset[0] = rng.uniform(-28, 28) * rng.choice((1, 1, 1, 1.7)) if plane == "sagittal" else rng.normal(0, 6)
     offset[2] += rng.uniform(0, 60) * is_spine_scan
     degrees = rng.normal(0, 30 if rng.random() < 0.08 else 4 if is_spine_scan else 7, 3)
     turned = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() @ axes

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from wbdwi.core.volume import bounding_box
-from wbdwi.training.simulator.body import VOXEL_MM, Body, distance_mm
+from wbdwi.training.simulator.body import VOXEL_MM, Body, distance_mm, fill_slices
 from wbdwi.training.simulator.tissues import BONE, CANAL, MARROW, VERTEBRAE, Tissue
 
 STEPS_PER_MM = 8  # of the distances, which are stored as bytes
 OUTSIDE_MM = -3.0
-_CORTEX_MM = {Tissue.SKULL: 1.6, Tissue.PELVIS: 1.2, Tissue.OTHER_BONE: 0.8} | dict.fromkeys(VERTEBRAE, 0.3)
+_CORTEX_MM = {Tissue.SKULL: 1.6, Tissue.PELVIS: 1.2, Tissue.OTHER_BONE: 0.8} | dict.fromkeys(VERTEBRAE, 0.75)
 _THIN_CORTEX_MM = 0.9
 _SHAFT_RADIUS_MM = (15.5, 20.0)  # a long bone is all shaft below the first, and all end above the second
 _SHAFT_CORTEX_SHARE = 0.42
@@ -33,6 +33,10 @@ class BonyBody:
     @cached_property
     def spine_indices(self) -> np.ndarray:
         return self.bone_indices[np.isin(self.bone[tuple(self.bone_indices.T)], VERTEBRAE)]
+
+    @cached_property
+    def hip_and_limb_indices(self) -> np.ndarray:
+        return self.bone_indices[np.isin(self.bone[tuple(self.bone_indices.T)], (Tissue.PELVIS, Tissue.LIMB))]
 
     @cached_property
     def lumbar_indices(self) -> np.ndarray:
@@ -90,6 +94,8 @@ def _fill_out_spine(tissues: np.ndarray) -> None:
     box = bounding_box(vertebrae, margin=8)
     part, vertebrae = tissues[box], vertebrae[box]
     part[ndimage.binary_dilation(_is_any(part, CANAL)) & _is_any(part, _YIELDING)] = Tissue.CSF
+    enclosed = fill_slices(ndimage.binary_closing(vertebrae, np.ones((1, 3, 3), bool)) | vertebrae)
+    part[ndimage.binary_opening(enclosed & _is_any(part, _YIELDING), np.ones((3, 2, 2), bool))] = Tissue.CSF  # sacral
     column = ndimage.binary_opening(vertebrae | (part == Tissue.DISC), np.ones((2, 6, 6), bool))
     closed = distance_mm(distance_mm(column) > 24) > 23
     gaps = (part == Tissue.DISC) | (closed & _is_any(part, _YIELDING))

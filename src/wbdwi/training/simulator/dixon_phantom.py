@@ -29,7 +29,9 @@ class DixonPhantom:
     depth_mm: torch.Tensor  # below the skin
 
 
-def sample_dixon_phantom(body: BonyBody, subject: Subject, grid: Grid, rng: np.random.Generator, t1_share: float = 0.55) -> DixonPhantom:
+def sample_dixon_phantom(
+    body: BonyBody, subject: Subject, grid: Grid, rng: np.random.Generator, t1_share: float = 0.55
+) -> DixonPhantom:
     """`subject` is one drawn from `body.surroundings`."""
     position = sample_smooth(subject.to_body_index, grid.with_spacing(grid.spacing_mm / (SUBSLICES, 1, 1)))
     index = position.round().int()
@@ -112,7 +114,7 @@ def _marrow_signals(
     water, fat = water * variation.exp(), fat * (variation * -0.5).exp()
     if rng.random() < 0.4:
         island = ((shapes + 0.5 * mottle - rng.uniform(0.4, 1.8)) * 3).clamp_(0, 1)
-        kinds = ((rng.uniform(0.8, 1.6), 0.08), (0.08, float(signals[1, Tissue.FAT])), (0.15, 0.1))
+        kinds = ((rng.uniform(0.8, 1.3), 0.08), (0.08, float(signals[1, Tissue.FAT])), (0.15, 0.1))
         for image, level in zip((water, fat), kinds[rng.choice(3, p=(0.55, 0.3, 0.15))], strict=True):
             image.lerp_(torch.tensor(level, dtype=image.dtype), island)
     return water, fat

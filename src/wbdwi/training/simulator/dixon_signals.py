@@ -30,6 +30,7 @@ def draw_dixon_signals(rng: np.random.Generator, t1_share: float = 0.55) -> np.n
         table[tissue] = total * (1 - share), total * share, _MOTTLE.get(tissue, 0.08) * rng.uniform(0.3, 1.5)
     table[Tissue.FAT] *= (*[np.exp(t2)] * 2, 1)
     table[Tissue.LIVER, :2] *= rng.uniform(0.55, 1.15)
+    table[Tissue.KIDNEY, :2] *= rng.uniform(1, 1.5)
     table[Tissue.JOINT, 0] *= rng.uniform(0.7, 1.5)
     table[Tissue.BOWEL_CONTENT, :2] *= log_uniform(rng, 0.3, 2)
     if rng.random() < 0.7:
@@ -38,6 +39,7 @@ def draw_dixon_signals(rng: np.random.Generator, t1_share: float = 0.55) -> np.n
     # From packed with tumour to aged; marrow turns fatty from the limbs inwards.
     red = rng.uniform(0.2, 0.8) if rng.random() < 0.88 else rng.uniform(0.04, 0.3)
     density, mottle = rng.uniform(0.55, 1.15), rng.uniform(0.04, 0.22)
+    density = min(density, 0.95 / (1 - red))  # trabeculae keep its water below muscle's
     most_yellow = rng.choice((0.4, 1.0))
     for bone in MARROW:
         yellow = 0.0 if bone in VERTEBRAE else rng.uniform(0, most_yellow)
