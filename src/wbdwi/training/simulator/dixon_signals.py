@@ -10,9 +10,12 @@ _MOTTLE = {Tissue.BOWEL_CONTENT: 0.8, Tissue.BOWEL: 0.25, Tissue.LUNG: 0.6, Tiss
 _RANDOM_SHARE = 0.04
 
 
-def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
-    """A row for each tissue: water and fat as multiples of muscle's signal, and the SD of their logarithm."""
-    t1 = rng.choice((rng.uniform(0.6, 1.3), rng.uniform(0, 0.6)))
+def draw_dixon_signals(rng: np.random.Generator, t1_share: float = 0.55) -> np.ndarray:
+    """A row for each tissue: water and fat as multiples of muscle's signal, and the SD of their logarithm.
+
+    `t1_share` is how often the weighting is by T1.
+    """
+    t1 = rng.uniform(0.6, 1.3) if rng.random() < t1_share else rng.uniform(0, 0.7) ** 2
     t2 = rng.uniform(0.2, 0.9) if rng.random() < 0.2 else 0.0
     spread = rng.uniform(0.08, 0.3) if rng.random() > _RANDOM_SHARE else 0.6
     table = np.zeros((len(Tissue), 3), np.float32)
@@ -27,6 +30,7 @@ def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
         table[tissue] = total * (1 - share), total * share, _MOTTLE.get(tissue, 0.08) * rng.uniform(0.3, 1.5)
     table[Tissue.FAT] *= (*[np.exp(t2)] * 2, 1)
     table[Tissue.LIVER, :2] *= rng.uniform(0.55, 1.15)
+    table[Tissue.KIDNEY, :2] *= rng.uniform(1, 1.5)
     table[Tissue.JOINT, 0] *= rng.uniform(0.7, 1.5)
     table[Tissue.BOWEL_CONTENT, :2] *= log_uniform(rng, 0.3, 2)
     if rng.random() < 0.7:
@@ -35,6 +39,7 @@ def draw_dixon_signals(rng: np.random.Generator) -> np.ndarray:
     # From packed with tumour to aged; marrow turns fatty from the limbs inwards.
     red = rng.uniform(0.2, 0.8) if rng.random() < 0.88 else rng.uniform(0.04, 0.3)
     density, mottle = rng.uniform(0.55, 1.15), rng.uniform(0.04, 0.22)
+    density = min(density, 0.95 / (1 - red))  # trabeculae keep its water below muscle's
     most_yellow = rng.choice((0.4, 1.0))
     for bone in MARROW:
         yellow = 0.0 if bone in VERTEBRAE else rng.uniform(0, most_yellow)
