@@ -33,6 +33,7 @@ bench: $(INSTALLED)
 	$(BIN)/python Testing/benchmarks/reference_exam.py
 	$(BIN)/python Testing/benchmarks/reading.py
 	PYTHONPATH=Testing $(BIN)/python Testing/benchmarks/gui.py
+	$(BIN)/python Testing/benchmarks/marrow.py
 
 pictures: $(INSTALLED)
 	PYTHONPATH=$(abspath Testing) $(BIN)/python -m host.tutorial_pictures
