@@ -4,7 +4,7 @@ import zipfile
 import numpy as np
 import pydicom
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
@@ -179,6 +179,7 @@ def test_missing_slice_is_named_and_changes_no_spacing(tmp_path, removed, height
 
 
 @given(st.floats(0, 0.999))
+@example(0.109375)
 def test_file_cut_anywhere_is_refused(tmp_path_factory, share):
     folder = tmp_path_factory.mktemp("exam")
     write_dicom(folder, [station(slices=3)])

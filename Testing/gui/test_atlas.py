@@ -62,7 +62,7 @@ def test_from_volunteers_to_accepted_clusters(user, tmp_path, monkeypatch):
     monkeypatch.setattr("wbdwi_slicer.application.open_with_system", opened.append)
     user.click("Atlas.statistics")
     user.wait()
-    assert "parietal white matter" in opened[0].read_text()
+    assert "parietal white matter" in opened[0].read_text("utf-8")
 
     exam = shutil.move(tmp_path / "patient" / "exam", tmp_path / "exam")
     exams.rewrite(tmp_path / "exam", ManufacturerModelName="Aera")

@@ -31,7 +31,9 @@ def read_study(files: Sequence[Path], number: int | None, progress: Progress) ->
             continue
         file = scan_file(path)
         header = Header(file, file.elements, decoded)
-        if not file.is_whole and (file.has_pixels or header.text("MediaStorageSOPClassUID") in _MR_IMAGES):
+        # A file that is cut between two elements looks whole.
+        is_cut = not file.is_whole or not (file.has_pixels or header.words("StudyInstanceUID"))
+        if is_cut and (file.has_pixels or _may_be_mr(header)):
             broken.append(header)
         elif header.words("StudyInstanceUID"):  # a DICOMDIR has none
             headers[tuple(map(header.raw, _SAME_IMAGE))] = header  # a file exported twice counts once
@@ -40,6 +42,11 @@ def read_study(files: Sequence[Path], number: int | None, progress: Progress) ->
     others = {study[0].header.text("StudyInstanceUID") for study in studies if study is not images}
     notices = [_damage(header, images) for header in broken if header.text("StudyInstanceUID") not in others]
     return images, other_files, list(dict.fromkeys(notices))
+
+
+def _may_be_mr(file: Header) -> bool:
+    """Its class may be cut short too."""
+    return any(uid.startswith(file.text("MediaStorageSOPClassUID")) for uid in _MR_IMAGES)
 
 
 def _images(file: Header) -> list[Image]:
