@@ -1,6 +1,6 @@
 """t-maps and the lymphoma network, on simulated people.
 
-python Testing/benchmarks/lymphoma.py ANATOMY FOLDER [t-maps] [channels] [weights] [--site N]
+python Testing/benchmarks/lymphoma.py ANATOMY FOLDER t-maps|channels|weights... [--site N]
 
 t-maps: the share of healthy voxels under p < 0.001 and the lesions that clusters find, in bodies that the atlas lacks.
 channels: the normal-atlas paper's comparison of inputs, by cross-validation.

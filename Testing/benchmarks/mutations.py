@@ -1,4 +1,7 @@
-"""Each reader on 10,000 seeded faults, within 4 GB and 20 s each: python Testing/benchmarks/mutations.py [N] [READER...]"""
+"""Each reader on 10,000 seeded faults, within 4 GB and 20 s each.
+
+python Testing/benchmarks/mutations.py [N [READER...]]
+"""
 
 import faulthandler
 import resource
