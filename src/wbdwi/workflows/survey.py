@@ -104,7 +104,8 @@ class AgeMaps:
             for letter, array in (("r", r), ("p", p)):
                 write_volume(lean.with_array(array), folder / "maps" / f"{self._name}_{name}_{letter}.nrrd")
             pictures[name] = signed_picture(grey, np.where(p < _SHOWN_P, r, 0)[::-1, row])
-        return {"name": self._name, "people": self.people, "pictures": pictures}
+        height_mm, _, width_mm = self._grid.size_mm.tolist()
+        return {"name": self._name, "people": self.people, "pictures": pictures, "aspect": width_mm / height_mm}
 
 
 def _nearest(stratum: Stratum, parts: Iterable[Part], keys: Sequence[str]) -> str:
