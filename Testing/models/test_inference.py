@@ -66,7 +66,7 @@ def test_either_precision_gives_the_same_mask(maps, monkeypatch):
 
 
 def test_failing_accelerator_falls_back_to_the_cpu(maps, expected, monkeypatch, caplog):
-    monkeypatch.setattr(inference, "best_device", lambda: torch.device("vulkan"))  # which no build has
+    monkeypatch.setattr("wbdwi.models.devices.best_device", lambda: torch.device("vulkan"))  # which no build has
     assert dice(skeleton(*maps), expected) > 0.99
     assert "using the CPU" in caplog.text
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.special import stdtrit
 
 from wbdwi.analysis.moments import Moments
-from wbdwi.analysis.morphology import Neighbours, part_numbers
+from wbdwi.analysis.morphology import Neighbours, block_of, part_numbers
 from wbdwi.analysis.student import upper_tail
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume, common_grid
@@ -117,7 +117,7 @@ class ClusterSearch:
 
     def find(self, threshold: float = P_THRESHOLD) -> Voxels:
         chosen = np.flatnonzero(self._p < threshold)
-        block = np.maximum(np.rint(_OPENING_MM / self._possible.grid.spacing_mm), 1).astype(int).tolist()
+        block = block_of(_OPENING_MM, self._possible.grid)
         chosen = chosen[Neighbours(self._possible[chosen]).opened(np.ones(len(chosen), bool), block)]
         numbers = part_numbers(self._possible[chosen])
         return self._possible[chosen[(np.bincount(numbers, self._is_peak[chosen]) > 0)[numbers]]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from wbdwi.analysis.registration.bodies import QUICK, Quality, register_bodies
+from wbdwi.analysis.registration.bodies import Quality, register_bodies
 from wbdwi.analysis.registration.elastic import smoothed
 from wbdwi.analysis.registration.fitting import Pyramid
 from wbdwi.analysis.registration.transform import along_axes, interpolation
@@ -13,7 +13,7 @@ from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 
 _FINEST_MM = 2.5
-_WEIGHT_MM = QUICK[-1].level.voxel_mm
+_WEIGHT_MM = 6  # one of registration's levels, so its pyramid is there already
 _LEAST_MISMATCH, _SHARPNESS = 0.02, 2
 
 

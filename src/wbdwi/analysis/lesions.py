@@ -7,11 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from wbdwi.analysis.diffusion import MUSCLE_ADC_UM2_S, computed_dwi
-from wbdwi.analysis.morphology import Neighbours, grouped, part_numbers
+from wbdwi.analysis.morphology import Neighbours, block_of, grouped, part_numbers
 from wbdwi.analysis.skeleton import SKELETON_THRESHOLD
 from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
-from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
 from wbdwi.core.voxels import Voxels
 
@@ -84,8 +83,8 @@ class LesionSearch:
         # Where bright marrow meets a disc or the canal, their mixture looks like tumour, but only as a thin sheet.
         viable = _within(self._adc[chosen], rule.core_adc_um2_s) & (probability >= _POSSIBLE)
         unlike_marrow = brightness >= rule.above_marrow * self._marrow_signal
-        core = neighbours.opened(viable & unlike_marrow, _block(_THIN_CORE_MM, grid))
-        core |= neighbours.opened(viable, _block(_SOLID_CORE_MM, grid))
+        core = neighbours.opened(viable & unlike_marrow, block_of(_THIN_CORE_MM, grid))
+        core |= neighbours.opened(viable, block_of(_SOLID_CORE_MM, grid))
         core |= probability >= _LIKELY
 
         edge = np.full(len(candidates), np.inf, brightness.dtype)  # a blurred edge lies at half its height
@@ -101,10 +100,6 @@ class LesionSearch:
 
     def corrected(self, rule: LesionRule, correction: Correction) -> Voxels:
         return correction.applied_to(self.find(replace(rule, threshold=correction.threshold or rule.threshold)))
-
-
-def _block(size_mm: tuple[float, float, float], grid: Grid) -> list[int]:
-    return np.maximum(np.rint(size_mm / grid.spacing_mm), 1).astype(int).tolist()
 
 
 def _within(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from wbdwi.core.geometry import Grid
 from wbdwi.core.voxels import Voxels, counted_from
 
 _LATER_ROWS = ((0, 1), (1, -1), (1, 0), (1, 1))  # the neighbours of a row that come after it, as (slices, rows)
@@ -39,6 +41,11 @@ def grouped(numbers: np.ndarray) -> list[np.ndarray]:
     """The places that hold each number, for the numbers that occur."""
     order = np.argsort(numbers, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(numbers) else []
+
+
+def block_of(size_mm: ArrayLike, grid: Grid) -> list[int]:
+    """The voxels along each axis that come nearest to that size."""
+    return np.maximum(np.rint(np.divide(size_mm, grid.spacing_mm)), 1).astype(int).tolist()
 
 
 class Neighbours:

@@ -10,7 +10,7 @@ from pathlib import Path
 from wbdwi.core.errors import InputError
 
 _STAGING, _LOCK = ".writing", ".lock"
-_ANOTHER_FOLDER = "Choose a new or empty folder."
+ANOTHER_FOLDER = "Choose a new or empty folder."
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     """A temporary folder to fill, which becomes `path` if the block succeeds. `path` must be absent or empty."""
     with staging_in(path) as temporary:
         if any(path.glob("[!.]*")):
-            raise InputError("The output folder is not empty.", _ANOTHER_FOLDER)
+            raise InputError("The output folder is not empty.", ANOTHER_FOLDER)
         yield temporary
         for entry in sorted(temporary.iterdir(), key=lambda entry: entry.suffix == ".json"):  # an index goes last
             entry.rename(path / entry.name)
@@ -48,7 +48,7 @@ def staging_in(folder: Path) -> Iterator[Path]:
                 staging.mkdir()
             except OSError as error:
                 cause = f"The output folder cannot be written to ({error.strerror})."
-                raise InputError(cause, _ANOTHER_FOLDER) from error
+                raise InputError(cause, ANOTHER_FOLDER) from error
             stack.callback(shutil.rmtree, staging, ignore_errors=True)
             yield staging
     finally:

@@ -96,7 +96,7 @@ class Atlas:
 
     @property
     def is_simulated(self) -> bool:
-        return self.index["simulated"] is not False
+        return self.index["simulated"]
 
     @property
     def digest(self) -> str:

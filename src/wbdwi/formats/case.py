@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wbdwi.core.atomic import staging_in
+from wbdwi.core.atomic import ANOTHER_FOLDER, staging_in
 from wbdwi.core.errors import InputError
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
@@ -22,7 +22,6 @@ FORMAT = 1
 RESULTS, REPORT, LESION_TABLE = "results.json", "report.html", "lesions.csv"
 PROVENANCE, IDENTITY = "provenance.json", "identity.json"
 _COMPUTED = ("maps", "auto", LESION_TABLE, REPORT, IDENTITY)
-_ANOTHER_FOLDER = "Choose a new or empty folder."
 
 
 def is_case(folder: Path) -> bool:
@@ -79,19 +78,19 @@ class Case:
         if (self.folder / PROVENANCE).is_file():
             provenance = self.read_provenance()
             if provenance["fingerprint"] != fingerprint:
-                raise InputError("The output folder is the case of another exam.", _ANOTHER_FOLDER)
+                raise InputError("The output folder is the case of another exam.", ANOTHER_FOLDER)
             return provenance
         if self.folder.is_file():
-            raise InputError("The output path is a file.", _ANOTHER_FOLDER)
+            raise InputError("The output path is a file.", ANOTHER_FOLDER)
         for name in (*_COMPUTED, RESULTS):
             if (self.folder / name).exists():
-                raise InputError(f"The output folder is not a case, and its {name} would be replaced.", _ANOTHER_FOLDER)
+                raise InputError(f"The output folder is not a case, and its {name} would be replaced.", ANOTHER_FOLDER)
         return None
 
     def read_provenance(self) -> dict[str, Any]:
         provenance = self.read_json(PROVENANCE)
         if not isinstance(provenance.get("format"), int) or "fingerprint" not in provenance:
-            raise InputError(f"The folder's {PROVENANCE} is not that of a case.", _ANOTHER_FOLDER)
+            raise InputError(f"The folder's {PROVENANCE} is not that of a case.", ANOTHER_FOLDER)
         if provenance["format"] > FORMAT:
             raise InputError(f"The case has format {provenance['format']}, newer than {FORMAT}.", "Upgrade wbdwi.")
         if not is_whole(provenance):

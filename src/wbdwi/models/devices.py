@@ -1,12 +1,31 @@
 """Where a network runs, and at which precision."""
 
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
 import torch
+
+Outcome = TypeVar("Outcome")
 
 
 def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def on_best_device(run: Callable[[torch.device], Outcome], *failures: type[Exception]) -> Outcome:
+    """On the CPU after all, if another device raises one of `failures`: out of memory, or an operation it lacks."""
+    device = best_device()
+    if device.type != "cpu":
+        try:
+            return run(device)
+        except failures as error:
+            logging.getLogger(__name__).warning(
+                "The %s device failed (%s); using the CPU.", device.type, type(error).__name__
+            )
+    return run(torch.device("cpu"))
 
 
 def has_fast_bf16(device: torch.device) -> bool:

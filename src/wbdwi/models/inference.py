@@ -1,6 +1,5 @@
 """Running the network on maps of any size, voxel size and axis order."""
 
-import logging
 from pathlib import Path
 
 import torch
@@ -9,15 +8,13 @@ from torch.nn.functional import pad
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
 from wbdwi.models.card import Architecture, read_card
-from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
+from wbdwi.models.devices import has_fast_bf16, memory_format, on_best_device
 from wbdwi.models.inputs import network_inputs, soft_tissue_s0
 from wbdwi.models.network import Network, load_weights
 from wbdwi.models.prediction import Prediction, resized
 
 WHOLE_VOLUME_VOXELS = 16_000_000  # about 1 GB in fp32; a body from vertex to knees has 8 million
 _CONTEXT_SLICES = 32
-
-logger = logging.getLogger(__name__)
 
 
 class Segmenter:
@@ -36,16 +33,8 @@ class Segmenter:
 
     def run(self, inputs: torch.Tensor, grid: Grid, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
         """`inputs` fill the exam's `grid` with the network's own voxels."""
-        return Prediction(self._run_on_best_device(inputs, max_voxels), self.architecture.outputs, grid)
-
-    def _run_on_best_device(self, inputs: torch.Tensor, max_voxels: int) -> torch.Tensor:
-        device = best_device()
-        if device.type != "cpu":
-            try:
-                return self._run_in_slabs(inputs, device, max_voxels)
-            except RuntimeError as error:  # out of memory, or an operation that the device lacks
-                logger.warning("The %s device failed (%s); using the CPU.", device.type, type(error).__name__)
-        return self._run_in_slabs(inputs, torch.device("cpu"), max_voxels)
+        logits = on_best_device(lambda device: self._run_in_slabs(inputs, device, max_voxels), RuntimeError)
+        return Prediction(logits, self.architecture.outputs, grid)
 
     @torch.no_grad()
     def _run_in_slabs(self, inputs: torch.Tensor, device: torch.device, max_voxels: int) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """Running the marrow network's dropout passes on Dixon images of any size, voxel size and orientation."""
 
-import logging
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from wbdwi.core.progress import Progress, silent
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume, bounding_box, common_grid
 from wbdwi.models.card import read_card
-from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
+from wbdwi.models.devices import has_fast_bf16, memory_format, on_best_device
 from wbdwi.models.marrow_inputs import THREE_SLICES, as_pair, contrasts_to_use, network_inputs, tissue_level
 from wbdwi.models.marrow_network import FINE_OUTPUTS, MarrowNetwork
 from wbdwi.models.network import load_weights
@@ -33,8 +32,6 @@ _REGION_REACH_MM = 28.0
 _ACROSS_SLICES_MM = {"axial": 1.5, "coronal": 2.0, "sagittal": 5.0}
 _SAGITTAL_ODDS = 1.8  # that much smoothing shrinks a vertebra; set on four real scans, and checked on four others
 _PROBABILITY_STEPS, _BIT_STEPS = 256, 1024  # rounded maps compress
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,8 @@ class MarrowSegmenter:
         shape = tuple(np.rint(size_mm / (max(native_mm[0], pixel_mm), pixel_mm, pixel_mm)).clip(1).astype(int).tolist())
         stack = torch.cat([resized(_as_tensor(images[name].canonical(), order), shape) for name in contrasts])
         reach = max(round(self.architecture.spacing_mm[0] * shape[0] / size_mm[0]), 1)
-        said = self._run_on_best_device(as_pair(stack, contrasts), reach, progress)
+        pair = as_pair(stack, contrasts)
+        said = on_best_device(lambda device: self._run(pair, reach, device, progress), RuntimeError, TypeError)
         if (sigma := _ACROSS_SLICES_MM[plane] * shape[0] / size_mm[0]) > 0.5:
             said["probability"] = torch.from_numpy(ndimage.gaussian_filter1d(said["probability"].numpy(), sigma, 0))
         if plane == "sagittal":
@@ -83,15 +81,6 @@ class MarrowSegmenter:
         quick.passes = min(self.passes, _PASSES_AT_ONCE)
         summed = images["water"].with_array(images["water"].array + images["fat"].array)
         return quick.predict({"in": summed}, plane=plane).muscle
-
-    def _run_on_best_device(self, stack: torch.Tensor, reach: int, progress: Progress) -> dict[str, torch.Tensor]:
-        device = best_device()
-        if device.type != "cpu":
-            try:
-                return self._run(stack, reach, device, progress)
-            except (RuntimeError, TypeError) as error:  # out of memory, or an operation that the device lacks
-                logger.warning("The %s device failed (%s); using the CPU.", device.type, type(error).__name__)
-        return self._run(stack, reach, torch.device("cpu"), progress)
 
     @torch.no_grad()
     def _run(

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from wbdwi.models.card import BUNDLED_SKELETON_MODEL
 from wbdwi.workflows.maps import MapSettings, compute_maps
 from wbdwi.workflows.scans import Scan, physique_of, pyramid_of
 
+if TYPE_CHECKING:
+    from wbdwi.models.inference import Segmenter
+
 _SCREENING_MM = 70.0
 
 
@@ -38,8 +41,12 @@ def register(
         if not all(exam.stations or {"water", "fat"} <= set(exam.contrasts) for exam in exams):
             raise InputError("Registration needs DWI, or Dixon water and fat.", "Export both images of the Dixon pair.")
         progress(0.1, "Finding the bodies")
-        with_network = all(exam.stations for exam in exams)
-        (fixed_images, fixed_body), (moving_images, moving_body) = (_seen(exam, with_network) for exam in exams)
+        model = None
+        if all(exam.stations for exam in exams):
+            from wbdwi.models.inference import Segmenter
+
+            model = Segmenter(BUNDLED_SKELETON_MODEL)
+        (fixed_images, fixed_body), (moving_images, moving_body) = (_seen(exam, model) for exam in exams)
         progress(0.4, "Registering")
         from wbdwi.analysis.registration.bodies import register_bodies  # with torch, after the checks above
         from wbdwi.analysis.registration.transform import positions
@@ -63,16 +70,12 @@ def register(
     return content
 
 
-def _seen(exam: Exam, with_network: bool) -> tuple[dict[str, Volume], dict[str, Volume]]:
+def _seen(exam: Exam, model: "Segmenter | None") -> tuple[dict[str, Volume], dict[str, Volume]]:
     """Images to look at, and the physique."""
     if exam.stations:
         computed = compute_maps(exam, MapSettings())
         images = {name: computed.volumes[name] for name in ("water", "s0") if name in computed.volumes}
-        said = None
-        if with_network:
-            from wbdwi.models.inference import Segmenter
-
-            said = Scan(computed.volumes, computed.provenance).seen_by(Segmenter(BUNDLED_SKELETON_MODEL))
+        said = Scan(computed.volumes, computed.provenance).seen_by(model) if model else None
         body = physique_of(computed.volumes, said)
     else:
         dixon = compose(list(map(_without_swaps, exam.dixon)), shift=False).images

@@ -63,10 +63,11 @@ class NormalChoice:
             "sex": sex or {"F": SEXES[0], "M": SEXES[1]}.get(exam.identity.sex.upper()),
             "bmi_class": bmi_class(bmi) if bmi else None,
         }
-        return cls(atlas, *_stratum(atlas, wanted, image))
+        part, notices = _stratum(atlas, wanted)
+        return cls(atlas, part, image, notices)
 
 
-def _stratum(atlas: Atlas, wanted: Mapping[str, Any], image: TestedImage) -> tuple[Part, TestedImage, list[Notice]]:
+def _stratum(atlas: Atlas, wanted: Mapping[str, Any]) -> tuple[Part, list[Notice]]:
     candidates, notices = [part for part in atlas.parts if part.count >= FEWEST_VOLUNTEERS], []
     if not candidates:
         raise InputError(f"No stratum of the atlas has {FEWEST_VOLUNTEERS} volunteers.", _HOW_TO_BUILD)
@@ -83,7 +84,7 @@ def _stratum(atlas: Atlas, wanted: Mapping[str, Any], image: TestedImage) -> tup
             matching = [part for part in candidates if part.entry[key] == other]
             notices.append(_mismatch(title, wanted[key], other))
         candidates = matching
-    return candidates[0], image, notices
+    return candidates[0], notices
 
 
 def find_deviations(scan: Scan, physique: Mapping[str, Volume], choice: NormalChoice) -> Deviations:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +21,11 @@ _WHERE_NOTHING_ELSE_IS_SHARED = {"lean": 1.0, "inner": 0.5}  # DWI alone against
 
 _AFFINE = Stage(Level(16, 48, 6), 0.1, _MASKS)
 _PRE_REGISTRATION = Stage(Level(16, 36, 8), 0.1, _MASKS)
-QUICK = (Stage(Level(10, 20, 8), 0.05, _TISSUES), Stage(Level(6, 12, 5), 0.03, _TISSUES))
-FULL = (*QUICK, Stage(Level(4, 8, 4), 0.03, _FINE))
+_STAGES = (
+    Stage(Level(10, 20, 8), 0.05, _TISSUES),
+    Stage(Level(6, 12, 5), 0.03, _TISSUES),
+    Stage(Level(4, 8, 4), 0.03, _FINE),
+)
 _CHECK = Level(10, 20, 0)
 _STARTS = 3
 _LEAST_ARM_DICE = 0.4
@@ -70,7 +72,7 @@ class BodyRegistration:
         return (fixed - warped).square_().sum(dim=0).cpu(), known.cpu()
 
 
-def register_bodies(fixed: Pyramid, moving: Pyramid, stages: Sequence[Stage] = FULL) -> BodyRegistration:
+def register_bodies(fixed: Pyramid, moving: Pyramid) -> BodyRegistration:
     """Check `quality.failure` before using the result."""
     armless = replace(fixed, ignored="arms"), replace(moving, ignored="arms")
     shifts_mm = best_shifts_mm(*armless, _SEARCH, _AFFINE.level.voxel_mm)[:_STARTS]
@@ -78,7 +80,7 @@ def register_bodies(fixed: Pyramid, moving: Pyramid, stages: Sequence[Stage] = F
     start = max((deform(*armless, each, [_PRE_REGISTRATION]) for each in starts), key=lambda at: _merit(*armless, at))
     arms_matched = _dice(fixed, moving, start, "arms") >= _LEAST_ARM_DICE
     fixed, moving = (fixed, moving) if arms_matched else armless
-    transform = deform(fixed, moving, start, [_usable(stage, fixed, moving) for stage in stages])
+    transform = deform(fixed, moving, start, [_usable(stage, fixed, moving) for stage in _STAGES])
     return BodyRegistration(fixed, moving, transform, _quality(fixed, moving, transform, arms_matched))
 
 
