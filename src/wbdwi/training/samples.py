@@ -1,6 +1,7 @@
 """Simulated training batches: a new subject, scanner and protocol for every patch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from wbdwi.models.inputs import network_inputs, soft_tissue_s0
 from wbdwi.training.simulator.body import Body
 from wbdwi.training.simulator.fields import log_uniform
 from wbdwi.training.simulator.phantom import sample_phantom
-from wbdwi.training.simulator.scanner import acquire_dwi, draw_scanner
+from wbdwi.training.simulator.scanner import Scanner, acquire_dwi, draw_scanner
 from wbdwi.training.simulator.subject import draw_subject, varied
 
 _PROTOCOLS = ((50, 900), (50, 600, 900), (50, 400, 800), (0, 800), (0, 100, 400, 800), (50, 1000), (0, 1000))
@@ -37,7 +38,7 @@ def _draw_patch(
     diffuse = rng.random() < 0.08
     subject = draw_subject(body, rng, lesion_count=3 if diffuse else lesion_count, diffuse=diffuse)
     phantom = sample_phantom(varied(subject, rng), _draw_grid(body, architecture, shape, rng))
-    images = acquire_dwi(phantom, draw_scanner(rng), _PROTOCOLS[rng.integers(len(_PROTOCOLS))], rng)
+    images = acquire_dwi(phantom, _draw_scanner(rng, shape), _PROTOCOLS[rng.integers(len(_PROTOCOLS))], rng)
     if rng.random() < 0.2:
         _wrap_around(images, rng)
     adc, s0 = fit_adc(_with_motion(images, rng))
@@ -51,6 +52,15 @@ def _draw_patch(
         for each in (inputs, targets):
             each[:, join:] = each[:, join:].roll(voxels, 2)
     return cut_short(inputs, targets, rng)
+
+
+def _draw_scanner(rng: np.random.Generator, shape: Sequence[int]) -> Scanner:
+    """The ghost of a spleen on the spine passes for disease, and is too rare to learn from unless it is sought."""
+    scanner = draw_scanner(rng)
+    if shape[0] > _THIN_SLAB_SLICES and rng.random() < 0.2:
+        axis = int(rng.choice((1, 2)))
+        return replace(scanner, fold_in=rng.uniform(0.4, 1.5), fold_in_below=rng.uniform(-0.9, 0.3), phase_axis=axis)
+    return scanner
 
 
 def cut_short(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
+from torch.nn.functional import interpolate
 
 from wbdwi.core.geometry import AXIAL, Grid
 from wbdwi.core.planes import PLANES
@@ -22,9 +23,9 @@ from wbdwi.training.simulator.phantom import lookup
 from wbdwi.training.simulator.subject import Subject, draw_subject
 from wbdwi.training.simulator.tissues import STRUCTURES, Tissue
 
-_CONTRAST_SHARES = (0.25, 0.04, 0.48, 0.17, 0.03, 0.03)  # of `CONTRAST_SETS`
+_CONTRAST_SHARES = (0.22, 0.04, 0.48, 0.13, 0.1, 0.03)  # of `CONTRAST_SETS`
 _PLANE_SHARES = {"axial": 0.77, "coronal": 0.12, "sagittal": 0.11}
-_SPINE_SCAN_SHARE = 0.4  # of the slices of a body that has a lumbar spine
+_SPINE_SCAN_SHARE = 0.35  # of the slices of a body that has a lumbar spine
 _THICK_SLICE_GAIN = 2.0
 _NO_BODY_SHARE = 0.025
 _PAIRS_OF_LEGS = 4
@@ -84,8 +85,10 @@ def _draw_slice(
     if is_spine_scan:  # people outline a vertebra in every slice that shows it, even if it fills only a third
         marrow = (marrow + _THICK_SLICE_GAIN * (phantom.marrow.mean(dim=0) - marrow).clamp(min=0)).clamp(max=1)
     targets = torch.stack([marrow, *context, phantom.regions[middle].float()])
-    is_misnamed = contrasts == ("in",) and rng.random() < 0.15
-    images = as_pair(images, ("water",) if is_misnamed else contrasts)
+    if not is_spine_scan and rng.random() < 0.15:
+        _speckle(images, (phantom.tissue == Tissue.FLUID) | (phantom.depth_mm.abs() < 8), rng)
+    is_misnamed = contrasts in (("in",), ("fat",)) and rng.random() < 0.2  # a lone image's name is often a guess
+    images = as_pair(images, (str(rng.choice(("water", "in"))),) if is_misnamed else contrasts)
     if len(contrasts) == 2 and rng.random() < 0.03:  # a fat-water swap
         images = images.flip(0)
     if rng.random() < 0.1:  # the first or last slice of a scan stands in for its missing neighbour
@@ -97,6 +100,14 @@ def _draw_slice(
             for each in (images, targets):
                 each.narrow(axis, start, cut).zero_()
     return network_inputs(images[None]), targets
+
+
+def _speckle(images: torch.Tensor, where: torch.Tensor, rng: np.random.Generator) -> None:
+    """A fit to several echoes fails in patches of fluid and skin, and leaves voxels of no signal or far too much."""
+    patches, draws = (torch.from_numpy(rng.random(shape, np.float32)) for shape in ((1, 1, 1, 5, 5), where.shape))
+    failed = where & (interpolate(patches, where.shape, mode="trilinear")[0, 0] > rng.uniform(0.4, 0.7))
+    hot = float(images.mean()) * log_uniform(rng, 4, 40)
+    images.masked_fill_(failed & (draws < 0.25), 0).masked_fill_(failed & (draws > rng.uniform(0.65, 0.9)), hot)
 
 
 def _draw_grid(
@@ -137,7 +148,7 @@ def _test_object(grid: Grid, rng: np.random.Generator) -> tuple[torch.Tensor, to
     kind = rng.choice(("noise", "blotches", "tank"), p=(0.2, 0.2, 0.6))
     if kind == "blotches":
         coarse = torch.from_numpy(rng.random((1, 2, 2, *[rng.integers(4, 50)] * 2), np.float32))
-        signals = torch.nn.functional.interpolate(coarse, grid.shape, mode="trilinear")[0] ** rng.uniform(1, 3)
+        signals = interpolate(coarse, grid.shape, mode="trilinear")[0] ** rng.uniform(1, 3)
     for number in range(rng.integers(1, 14) if kind == "tank" else 0):
         radius = rng.uniform(0.04, 0.25) if number else rng.uniform(0.5, 1.1)
         (y, x), power = rng.uniform(-0.5, 0.5, 2) * (1 if number else 0.2), rng.choice((2, 2, 8))

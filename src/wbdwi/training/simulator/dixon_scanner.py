@@ -52,8 +52,8 @@ def scan_dixon(
     ).abs_()
     if rng.random() < 0.3:
         images *= depth_mm > -rng.uniform(0, 6)
-    if harsh and not spine_coil and rng.random() < (0.35 if tuple(contrasts) == ("water",) else 0.05):
-        images *= images.sum(dim=0) > rng.uniform(0.05, 0.4)
+    if harsh and not spine_coil and rng.random() < (0.45 if tuple(contrasts) == ("water",) else 0.05):
+        images *= images.sum(dim=0) > rng.uniform(0.05, 0.6)
     return images.pow_(rng.uniform(0.6, 1.3)) if harsh and rng.random() < 0.3 else images
 
 

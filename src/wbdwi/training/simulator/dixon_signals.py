@@ -30,6 +30,8 @@ def draw_dixon_signals(rng: np.random.Generator, t1_share: float = 0.55) -> np.n
         table[tissue] = total * (1 - share), total * share, _MOTTLE.get(tissue, 0.08) * rng.uniform(0.3, 1.5)
     table[Tissue.FAT] *= (*[np.exp(t2)] * 2, 1)
     table[Tissue.LIVER, :2] *= rng.uniform(0.55, 1.15)
+    if rng.random() < 0.3:  # steatosis
+        table[Tissue.LIVER, 1] = table[Tissue.FAT, 1] * rng.uniform(0.08, 0.35)
     table[Tissue.KIDNEY, :2] *= rng.uniform(1, 1.5)
     table[Tissue.JOINT, 0] *= rng.uniform(0.7, 1.5)
     table[Tissue.BOWEL_CONTENT, :2] *= log_uniform(rng, 0.3, 2)

@@ -37,6 +37,7 @@ class Scanner:
     streak_sheets: Waves
     streak_patches: Waves
     fat_adc_um2_s: float
+    fold_in_below: float = -1.3  # where `fat_failure` is lower than this: a tenth of the body
 
 
 def draw_scanner(rng: np.random.Generator) -> Scanner:
@@ -77,7 +78,7 @@ def acquire_dwi(
     fat = _fat_signal(phantom, scanner, fat_failure, depth_mm)
     if scanner.streak:
         fat += _streaks(phantom, scanner)
-    folded = torch.sigmoid((-1.3 - fat_failure) * 5).mul_(scanner.fold_in)
+    folded = torch.sigmoid((scanner.fold_in_below - fat_failure) * 5).mul_(scanner.fold_in)
     floor = noise_shading.exp_().mul_(scanner.noise_floor)
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     images = {}
