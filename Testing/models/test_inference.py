@@ -4,15 +4,18 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from monai.networks.nets import UNet
 
 from support.strategies import reordered
+from wbdwi.cli.main import main
 from wbdwi.core.errors import InputError
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.case import Case
 from wbdwi.models import inference
-from wbdwi.models.card import BUNDLED_SKELETON_MODEL
+from wbdwi.models.card import BUNDLED_SKELETON_MODEL, Architecture
 from wbdwi.models.inference import Segmenter
+from wbdwi.models.network import Network
 from wbdwi.training.scoring import dice
 
 
@@ -48,11 +51,41 @@ def test_slabs_give_the_whole_volumes_mask(maps, expected):
     assert dice(skeleton(*maps, max_voxels=2_500_000), expected) > 0.99
 
 
-def test_head_near_bone_gives_the_mask_of_the_head_everywhere(maps, expected):
-    segmenter = Segmenter(BUNDLED_SKELETON_MODEL)
-    segmenter.network.training = True  # its own switch only: batch norm stays as it is
-    everywhere = segmenter.predict(*maps).probability("skeleton")
-    assert dice(everywhere.with_array(everywhere.array >= 0.45), expected) > 0.999
+def test_inference_gives_the_mask_of_the_network_as_it_is_trained(maps, expected, monkeypatch):
+    monkeypatch.setattr(Network, "for_inference", lambda network: network.requires_grad_(False))
+    monkeypatch.setattr(Network, "infer", lambda network, inputs: network(inputs.to(network.precision)))
+    assert dice(skeleton(*maps), expected) > 0.995
+
+
+@pytest.mark.parametrize("channels", [(4, 8), (4, 4, 6, 8)])
+def test_unet_is_monais(channels):
+    torch.manual_seed(0)
+    theirs = UNet(3, 2, 3, channels, (2,) * (len(channels) - 1), num_res_units=2, norm="batch", dropout=0.3)
+    inputs = torch.randn(1, 2, 80, 16, 24)
+    theirs(inputs * 3 + 1)  # so that batch norm has something to fold
+    ours = Network(Architecture(("skeleton", "muscle", "canal"), channels, dropout=0.3)).eval()
+    ours.load_state_dict(theirs.state_dict())
+    for found in (ours(inputs), ours.for_inference().infer(inputs)):
+        torch.testing.assert_close(found, theirs.eval()(inputs), atol=1e-4, rtol=1e-4)
+
+
+def test_short_of_memory_it_goes_by_slabs(maps, expected, monkeypatch):
+    infer, thicknesses = Network.infer, []
+
+    def with_little_memory(network, inputs):
+        thicknesses.append(inputs.shape[2])
+        return infer(network, inputs) if inputs.shape[2] <= 128 else torch.empty(2**60, dtype=torch.uint8)
+
+    monkeypatch.setattr(Network, "infer", with_little_memory)
+    assert dice(skeleton(*maps), expected) > 0.99
+    assert thicknesses[0] > 128
+
+
+def test_no_memory_at_all_is_said_plainly(simulated, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Network, "infer", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    assert main(["analyze", str(simulated / "exam"), "--out", str(tmp_path / "case")]) == 1
+    assert "Out of memory" in capsys.readouterr().err
+    assert not (tmp_path / "case").exists()
 
 
 def test_either_precision_gives_the_same_mask(maps, monkeypatch):

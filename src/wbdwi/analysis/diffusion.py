@@ -33,9 +33,16 @@ def fit_adc(signals: Mapping[float, np.ndarray], *, weighted: bool = False) -> t
 
 def computed_dwi(adc_um2_s: np.ndarray, s0: np.ndarray, b_value: float) -> np.ndarray:
     """The signal expected at `b_value`. Negative ADC, which is noise, counts as 0 so that it cannot blow up."""
-    return s0 * np.exp(np.maximum(adc_um2_s, 0) * np.float32(-b_value * MM2_PER_UM2))
+    return _decayed(s0, np.maximum(adc_um2_s, 0), b_value * MM2_PER_UM2)
 
 
 def voxelwise_computed_dwi(adc_um2_s: np.ndarray, s0: np.ndarray, k_s2_mm4: float = VCDWI_K_S2_MM4) -> np.ndarray:
     """vcDWI, after Gatidis: each voxel at its own b = k·ADC, which darkens T2 shine-through."""
-    return s0 * np.exp(np.square(np.maximum(adc_um2_s, 0)) * np.float32(-k_s2_mm4 * MM2_PER_UM2**2))
+    return _decayed(s0, np.maximum(adc_um2_s, 0) ** 2, k_s2_mm4 * MM2_PER_UM2**2)
+
+
+def _decayed(s0: np.ndarray, amount: np.ndarray, rate: float) -> np.ndarray:
+    """Overwrites `amount`, since fresh memory costs more than the arithmetic."""
+    signal = np.asarray(amount, np.result_type(amount, s0, np.float32))
+    signal *= np.float32(-rate)
+    return np.multiply(np.exp(signal, out=signal), s0, out=signal)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from wbdwi.cli import summaries
-from wbdwi.cli.jobs import call
+from wbdwi.cli.jobs import call, spare_garbage_collection
 from wbdwi.cli.parser import parse
 from wbdwi.core.errors import InputError
 from wbdwi.core.failures import EXPECTED, explain
@@ -18,6 +18,8 @@ DONE, FAILED, REFUSED = 0, 1, 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
+    if arguments is None:
+        spare_garbage_collection()
     try:
         return _run(options.pop("command"), options)
     except EXPECTED as error:

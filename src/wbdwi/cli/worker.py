@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from wbdwi.cli.jobs import call
+from wbdwi.cli.jobs import call, spare_garbage_collection
 from wbdwi.core.errors import ChoiceError
 from wbdwi.core.failures import EXPECTED, explain
 
@@ -54,4 +54,5 @@ def _gathered(files: list[str], folder: Path) -> Path:
 
 
 if __name__ == "__main__":
+    spare_garbage_collection()
     main(Path(sys.argv[1]))

@@ -3,13 +3,13 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from wbdwi.core.errors import InputError
 
-_STAGING, _LOCK = ".writing", ".lock"
+_STAGING, _FINISHED, _LOCK = ".writing", ".finished", ".lock"
 ANOTHER_FOLDER = "Choose a new or empty folder."
 
 
@@ -19,6 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{os.getpid()}-{path.name}")
     try:
         yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -31,26 +33,41 @@ def new_folder(path: Path) -> Iterator[Path]:
         if any(path.glob("[!.]*")):
             raise InputError("The output folder is not empty.", ANOTHER_FOLDER)
         yield temporary
-        for entry in sorted(temporary.iterdir(), key=lambda entry: entry.suffix == ".json"):  # an index goes last
-            entry.rename(path / entry.name)
+
+
+def _move_entries(finished: Path) -> None:
+    for entry in sorted(finished.iterdir(), key=lambda entry: entry.suffix == ".json"):  # an index goes last
+        entry.replace(finished.parent / entry.name)
 
 
 @contextmanager
-def staging_in(folder: Path) -> Iterator[Path]:
-    """A hidden folder within `folder`, for one job at a time. If nothing else arrives, a new `folder` goes with it."""
-    is_new, staging = not folder.exists(), folder / _STAGING
+def staging_in(folder: Path, move_in: Callable[[Path], None] = _move_entries) -> Iterator[Path]:
+    """A hidden folder within `folder`, for one job at a time, whose files move into `folder` if the block succeeds.
+
+    One rename marks them as finished. If the job is killed after it, the next runs `move_in` on what is left.
+    """
+    is_new, staging, finished = not folder.exists(), folder / _STAGING, folder / _FINISHED
+
+    def finish() -> None:
+        if finished.exists():
+            move_in(finished)
+            shutil.rmtree(finished)
+
     try:
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(_locked(folder / _LOCK))
                 shutil.rmtree(staging, ignore_errors=True)  # a killed job's
+                finish()
                 staging.mkdir()
             except OSError as error:
                 cause = f"The output folder cannot be written to ({error.strerror})."
                 raise InputError(cause, ANOTHER_FOLDER) from error
             stack.callback(shutil.rmtree, staging, ignore_errors=True)
             yield staging
+            staging.rename(finished)
+            finish()
     finally:
         if is_new:
             with suppress(OSError):

@@ -1,9 +1,18 @@
 """What to tell a person when a job fails."""
 
+import re
+
 from wbdwi.core.errors import InputError
 
 EXPECTED = (InputError, OSError, MemoryError, ImportError)
 """Failures that are no fault of the program, and so get no traceback."""
+
+_NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|failed to allocate|bad_alloc", re.I)
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Torch and ITK say so only in words."""
+    return bool(_NO_MEMORY.search(str(error)))
 
 
 def explain(error: Exception) -> tuple[str, str]:

@@ -32,11 +32,14 @@ class Assessment:
 
 def read_assessments(case: Case) -> list[Assessment]:
     try:
-        return [Assessment(**each) for each in json.loads((case.folder / ASSESSMENTS).read_bytes())["assessments"]]
+        stored = json.loads((case.folder / ASSESSMENTS).read_bytes())
+        if stored["format"] <= FORMAT:
+            return [Assessment(**each) for each in stored["assessments"]]
     except FileNotFoundError:
         return []
     except (ValueError, TypeError, KeyError, InputError) as error:
         raise InputError(f"The case's {ASSESSMENTS} is damaged.", "Restore it, or move it away.") from error
+    raise InputError(f"The case's {ASSESSMENTS} has a format newer than {FORMAT}.", "Upgrade wbdwi.")
 
 
 def write_assessments(case: Case, assessments: list[Assessment]) -> None:

@@ -17,6 +17,7 @@ from wbdwi.core.strata import BMI_CLASSES, SEXES, Stratum
 from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume
 from wbdwi.formats.images import read_volume, write_volume
+from wbdwi.formats.json_files import write_json
 
 FORMAT = 1
 INDEX = "atlas.json"
@@ -103,8 +104,7 @@ class Atlas:
         return hashlib.sha256(json.dumps(self.index, sort_keys=True).encode()).hexdigest()
 
     def write_index(self) -> None:
-        text = json.dumps({"format": FORMAT, "version": VERSION, **self.index}, indent=2, allow_nan=False)
-        (self.folder / INDEX).write_text(text + "\n", encoding="utf-8")
+        write_json(self.folder / INDEX, {"format": FORMAT, "version": VERSION, **self.index})
 
     def _check(self) -> None:
         is_valid = bool(self.parts) and isinstance(self.index["simulated"], bool)

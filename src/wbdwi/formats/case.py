@@ -15,6 +15,7 @@ from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.edits import Edits
 from wbdwi.formats.images import read_volume, write_volume
+from wbdwi.formats.json_files import write_json
 from wbdwi.formats.provenance import is_whole
 from wbdwi.formats.segmentations import read_mask, write_mask
 
@@ -55,6 +56,8 @@ class Case:
     @classmethod
     def open(cls, folder: Path) -> Case:
         case = cls(folder)
+        if (folder / PROVENANCE).is_file() and not case.is_complete:
+            case.discard_staged()
         if not (folder / PROVENANCE).is_file():
             raise InputError(
                 "The folder is not a case.", "Give a folder that `wbdwi analyze`, `maps` or `marrow` wrote."
@@ -110,8 +113,7 @@ class Case:
             raise _damaged(name) from error
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
-        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-        (self.folder / name).write_text(text + "\n", encoding="utf-8")
+        write_json(self.folder / name, content)
 
     def has_map(self, name: str) -> bool:
         return self.map_path(name).is_file()
@@ -141,24 +143,26 @@ class Case:
         first and put back last, so a case that has one is whole. Read the case within the block: no other job can
         write to it then.
         """
-        with staging_in(self.folder) as staging:
+        with staging_in(self.folder, self._take_from) as staging:
             stamps = self.edits.stamps()
             yield Case(staging)
             if stamps != self.edits.stamps():
                 raise InputError("The case's masks were edited while the job ran.", "Run it again.")
-            self._take_from(staging)
+            # At once, since a later job that finished the move might overwrite a newer correction.
+            for path in sorted(Case(staging).edits.folder.glob("*")):
+                path.replace(self.edits.folder / path.name)
 
     def discard_staged(self) -> None:
-        """Clear away what a killed job left, unless another is at work."""
-        with suppress(InputError), staging_in(self.folder):
+        """Clear away what a killed job left, or move in what it had finished, unless another is at work."""
+        with suppress(InputError), staging_in(self.folder, self._take_from):
             pass
 
     def _take_from(self, staging: Path) -> None:
         if (staging / PROVENANCE).exists():
             (self.folder / RESULTS).unlink(missing_ok=True)
             self._remove_computed_files(kept=Case(staging).read_provenance()["files"])
-            (staging / PROVENANCE).replace(self.folder / PROVENANCE)
             self.edits.folder.mkdir(exist_ok=True)
+            (staging / PROVENANCE).replace(self.folder / PROVENANCE)
         for path in sorted(staging.rglob("*"), key=lambda path: path.name == RESULTS):
             target = self.folder / path.relative_to(staging)
             if path.is_dir():

@@ -5,16 +5,19 @@ from pathlib import Path
 import torch
 from torch.nn.functional import pad
 
+from wbdwi.core.failures import is_out_of_memory
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
 from wbdwi.models.card import Architecture, read_card
 from wbdwi.models.devices import has_fast_bf16, memory_format, on_best_device
 from wbdwi.models.inputs import network_inputs, soft_tissue_s0
-from wbdwi.models.network import Network, load_weights
+from wbdwi.models.network import Network
 from wbdwi.models.prediction import Prediction, resized
+from wbdwi.models.weights import load_weights
 
-WHOLE_VOLUME_VOXELS = 16_000_000  # about 1 GB in fp32; a body from vertex to knees has 8 million
+WHOLE_VOLUME_VOXELS = 16_000_000  # a body from vertex to knees has 8 million
 _CONTEXT_SLICES = 32
+_CACHED_SLICES = 8
 
 
 class Segmenter:
@@ -33,30 +36,48 @@ class Segmenter:
 
     def run(self, inputs: torch.Tensor, grid: Grid, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
         """`inputs` fill the exam's `grid` with the network's own voxels."""
-        logits = on_best_device(lambda device: self._run_in_slabs(inputs, device, max_voxels), RuntimeError)
+        logits = on_best_device(lambda device: self._run_within_memory(inputs, device, max_voxels), RuntimeError)
         return Prediction(logits, self.architecture.outputs, grid)
 
-    @torch.no_grad()
-    def _run_in_slabs(self, inputs: torch.Tensor, device: torch.device, max_voxels: int) -> torch.Tensor:
+    def _run_within_memory(self, inputs: torch.Tensor, device: torch.device, max_voxels: int) -> torch.Tensor:
+        """In ever thinner slabs, until they fit."""
         multiple, shape = self.architecture.size_multiple, inputs.shape[1:]
         padded = pad(inputs, [amount for length in shape[::-1] for amount in (0, -length % multiple)])
-        slices, rows, columns = padded.shape[1:]
-        thickness = slices
-        if slices * rows * columns > max_voxels:
-            thickness = max((max_voxels // (rows * columns) - 2 * _CONTEXT_SLICES) // multiple, 1) * multiple
-        network = self.network.to(device).to(memory_format=memory_format(device))
-        parts = []
-        for start in range(0, slices, thickness):
-            first = max(start - _CONTEXT_SLICES, 0)
-            slab = padded[None, :, first : start + thickness + _CONTEXT_SLICES]
-            with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
-                logits = network(slab.to(device, memory_format=memory_format(device)))
-            parts.append(logits[0, :, start - first : start - first + thickness].cpu())
-        whole = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-        return whole[:, : shape[0], : shape[1], : shape[2]]
+        precision = torch.bfloat16 if has_fast_bf16(device) else torch.float32
+        network = self.network.for_inference().to(device, precision, memory_format=memory_format(device))  # type: ignore[call-overload]
+        slices, fitting = padded.shape[1], max_voxels // padded[0, 0].numel()
+        thickness = slices if slices <= fitting else max((fitting - 2 * _CONTEXT_SLICES) // multiple, 1) * multiple
+        while True:
+            try:
+                return _in_slabs(network, padded, device, thickness)[:, : shape[0], : shape[1], : shape[2]]
+            except RuntimeError as error:
+                if not is_out_of_memory(error) or thickness == multiple:
+                    raise
+                thickness = max(thickness // 3 // multiple, 1) * multiple
+
+
+def _in_slabs(network: Network, inputs: torch.Tensor, device: torch.device, thickness: int) -> torch.Tensor:
+    def logits_from(start: int) -> torch.Tensor:
+        first = max(start - _CONTEXT_SLICES, 0)
+        slab = inputs[None, :, first : start + thickness + _CONTEXT_SLICES].to(
+            device, memory_format=memory_format(device)
+        )
+        return network.infer(slab)[0, :, start - first : start - first + thickness].cpu()
+
+    if thickness >= inputs.shape[1]:
+        return logits_from(0)
+    whole = torch.empty((network.outputs, *inputs.shape[1:]), dtype=network.precision)
+    for start in range(0, inputs.shape[1], thickness):
+        whole[:, start : start + thickness] = logits_from(start)
+    return whole
 
 
 def prepared_inputs(adc_um2_s: Volume, s0: Volume, architecture: Architecture) -> torch.Tensor:
     adc, signal = adc_um2_s.canonical(), s0.canonical().array
-    inputs = torch.from_numpy(network_inputs(adc.array, signal, soft_tissue_s0(adc.array, signal)))
-    return resized(inputs, adc.grid.with_spacing(architecture.spacing_mm).shape)
+    level, shape = soft_tissue_s0(adc.array, signal), adc.grid.with_spacing(architecture.spacing_mm).shape
+    planes = torch.empty(2, len(signal), *shape[1:])
+    for start in range(0, len(signal), _CACHED_SLICES):
+        part = slice(start, start + _CACHED_SLICES)
+        channels = torch.from_numpy(network_inputs(adc.array[part], signal[part], level))
+        planes[:, part] = resized(channels, (channels.shape[1], *shape[1:]))
+    return resized(planes, shape)

@@ -19,9 +19,9 @@ from wbdwi.models.card import read_card
 from wbdwi.models.devices import has_fast_bf16, memory_format, on_best_device
 from wbdwi.models.marrow_inputs import THREE_SLICES, as_pair, contrasts_to_use, network_inputs, tissue_level
 from wbdwi.models.marrow_network import FINE_OUTPUTS, MarrowNetwork
-from wbdwi.models.network import load_weights
 from wbdwi.models.prediction import resized
 from wbdwi.models.uncertainty import PASSES, Passes, entropy_bits, logit_and_variance
+from wbdwi.models.weights import load_weights
 
 _PASSES_AT_ONCE = 5  # more would not fit the processor's cache
 _AIR_BELOW = 0.08  # of the typical signal in the body

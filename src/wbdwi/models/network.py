@@ -1,41 +1,31 @@
-"""The skeleton paper's residual U-Net, and a small head that sharpens its outlines."""
+"""The U-Net, and a small head that sharpens its outlines."""
 
-from pathlib import Path
+from copy import deepcopy
+from typing import Self
 
 import torch
-from monai.networks.nets import UNet
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch.nn import Conv3d, ReLU, Sequential
 
-from wbdwi.core.atomic import replacing
-from wbdwi.core.errors import InputError
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import bounding_box
-from wbdwi.models.card import WEIGHTS_FILE, Architecture, ModelCard, write_card
+from wbdwi.models.card import Architecture
 from wbdwi.models.inputs import INPUTS
+from wbdwi.models.unet import Convolution, fold_batch_norm, unet
 
 _LOGIT_SCALE = 4
-_HEAD_SLICES, _HEAD_REACH = 16, 2
+_SLAB_SLICES, _REACH = 16, 2  # the last level and the head each look two slices beyond a slab
 _HOPELESS_LOGIT = -3.0  # the head makes no bone of it
 
 
-class Network(UNet):
+class Network(torch.nn.Module):
     """The U-Net halves its input at once, so it never sees single voxels. The head does, beside what the U-Net said."""
 
     def __init__(self, architecture: Architecture) -> None:
-        super().__init__(
-            spatial_dims=3,
-            in_channels=len(architecture.inputs),
-            out_channels=len(architecture.outputs),
-            channels=architecture.channels,
-            strides=(2,) * (len(architecture.channels) - 1),
-            num_res_units=2,
-            norm="batch",
-            dropout=architecture.dropout,
-        )
+        super().__init__()
+        self.outputs = len(architecture.outputs)
+        self.model = unet(len(architecture.inputs), self.outputs, architecture.channels, architecture.dropout)
         # Most voxels are none of these, which would otherwise take the first thousand steps to learn.
-        torch.nn.init.constant_(self.model[-1][-1].conv.unit0.conv.bias, -_LOGIT_SCALE)
+        torch.nn.init.constant_(self.model.get_parameter("2.1.conv.unit0.conv.bias"), -_LOGIT_SCALE)
         self._structures = sum(name not in REGIONS for name in architecture.outputs)  # they come first
         self._bone = [place for place, name in enumerate(architecture.outputs) if name in ("skeleton", "lesions")]
         self.head = None
@@ -43,18 +33,38 @@ class Network(UNet):
             last = Conv3d(width, self._structures, 1)
             for weights in last.parameters():
                 torch.nn.init.zeros_(weights)
-            first = Conv3d(len(INPUTS) + 1 + self._structures, width, 3, padding=1)
+            first = Convolution(len(INPUTS) + 1 + self._structures, width, 3, padding=1)
             self.head = Sequential(
-                first, ReLU(inplace=True), Conv3d(width, width, 3, padding=1), ReLU(inplace=True), last
+                first, ReLU(inplace=True), Convolution(width, width, 3, padding=1), ReLU(inplace=True), last
             )
+
+    @property
+    def precision(self) -> torch.dtype:
+        return next(self.parameters()).dtype
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         logits = self.model(inputs)
-        said = logits[:, : self._structures]
-        if self.head is not None and self.training:
+        if self.head is not None:
+            said = logits[:, : self._structures]
             said.add_(self._sharpening(inputs, said))
-        elif self.head is not None:
-            self._sharpen_near_bone(inputs, said)
+        return logits
+
+    def for_inference(self) -> Self:
+        """A copy that is faster, and can learn no more."""
+        frozen = deepcopy(self).eval().requires_grad_(False)
+        fold_batch_norm(frozen)
+        return frozen
+
+    def infer(self, inputs: torch.Tensor) -> torch.Tensor:
+        """As `forward`, but the full resolution goes by slabs that fit the cache, and the head skips the air."""
+        features = self.model[:-1](inputs.to(self.precision))
+        logits = features.new_empty((len(inputs), *inputs.shape[2:], self.outputs)).movedim(-1, 1)
+        for start in range(0, inputs.shape[2], 2 * _SLAB_SLICES):
+            first, target = max(start - _REACH, 0), logits[:, :, start : start + 2 * _SLAB_SLICES]
+            slab = features[:, :, first // 2 : (start + _REACH) // 2 + _SLAB_SLICES]
+            target.copy_(self.model[-1](slab).narrow(2, start - first, target.shape[2]))
+        if self.head is not None:
+            self._sharpen_near_bone(inputs, logits[:, : self._structures])
         return logits
 
     def _sharpening(self, inputs: torch.Tensor, said: torch.Tensor) -> torch.Tensor:
@@ -66,35 +76,14 @@ class Network(UNet):
         return self.head(seen.movedim(-1, 1)) * _LOGIT_SCALE
 
     def _sharpen_near_bone(self, inputs: torch.Tensor, said: torch.Tensor) -> None:
-        """The head costs more than the U-Net, so it skips the air and goes by slabs that fit the processor's cache."""
         changes = []  # made last, since neighbouring slabs overlap
-        for start in range(0, said.shape[2], _HEAD_SLICES):
-            possible = said[:, self._bone, start : start + _HEAD_SLICES].amax(dim=(0, 1, 2)) > _HOPELESS_LOGIT
+        for start in range(0, said.shape[2], _SLAB_SLICES):
+            possible = said[:, self._bone, start : start + _SLAB_SLICES].amax(dim=(0, 1, 2)) > _HOPELESS_LOGIT
             if possible.any():
-                rows, columns = bounding_box(possible.cpu().numpy(), margin=2 * _HEAD_REACH)
-                slab = slice(max(start - _HEAD_REACH, 0), start + _HEAD_SLICES + _HEAD_REACH)
+                rows, columns = bounding_box(possible.cpu().numpy(), margin=2 * _REACH)
+                slab = slice(max(start - _REACH, 0), start + _SLAB_SLICES + _REACH)
                 change = self._sharpening(inputs[..., slab, rows, columns], said[..., slab, rows, columns])
-                target = said[..., start : start + _HEAD_SLICES, rows, columns]
+                target = said[..., start : start + _SLAB_SLICES, rows, columns]
                 changes.append((target, change.narrow(2, start - slab.start, target.shape[2])))
         for target, change in changes:
             target.add_(change)
-
-
-def load_weights(network: torch.nn.Module, folder: Path) -> None:
-    try:
-        weights = load_file(folder / WEIGHTS_FILE)
-        weights = {name: value.float() if value.is_floating_point() else value for name, value in weights.items()}
-        network.load_state_dict(weights, assign=True)
-    except (SafetensorError, RuntimeError) as error:
-        raise InputError("The model's weights are damaged, or not those of its card.", "Copy it again.") from error
-
-
-def save_model(network: torch.nn.Module, card: ModelCard, folder: Path) -> None:
-    """Kernels are stored in half precision, which halves the file and is finer than the bf16 they run in."""
-    weights = {
-        name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
-        for name, value in network.state_dict().items()
-    }
-    with replacing(folder / WEIGHTS_FILE) as temporary:
-        save_file(weights, temporary)
-    write_card(card, folder)

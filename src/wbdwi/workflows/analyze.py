@@ -1,6 +1,7 @@
 """`analyze`: the main job, from an exam to skeleton, lesions, statistics and report."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.case import Case
 from wbdwi.formats.edits import mask_digest
 from wbdwi.formats.exam_reader import read_exam
+from wbdwi.workflows.findings import Findings
 from wbdwi.workflows.maps import DEFAULT_COMPUTED_B, Fit, MapSettings, compute_maps, write_maps
 from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
 from wbdwi.workflows.plan import Plan
@@ -63,7 +65,8 @@ def analyze(
     fingerprint = found.fingerprint()
     plan = plan.for_exam(found, NormalChoice.for_exam(Path(atlas), found, sex, bmi, t_image) if atlas else None)
 
-    with case.staged() as staging:
+    # ITK writes without the interpreter's lock, so files are written while torch loads and the report is drawn.
+    with case.staged() as staging, ThreadPoolExecutor(1) as background:
         earlier = (case.provenance_for(fingerprint) or {}).get("analysis")
         if earlier and earlier.get("disease", "bone") != disease and case.edits.stamps()["lesions"]:
             raise InputError(
@@ -75,16 +78,12 @@ def analyze(
         adc = computed.volumes["adc"]
         edited = case.read_edited_masks(adc.grid)
         corrections = case.edits.read_corrections(edited)
+        writing = [background.submit(write_maps, staging, found, computed)]
         scan = Scan(computed.volumes, {"fingerprint": fingerprint, **computed.provenance})
         findings, record = plan.carry_out(scan, edited.get("skeleton"), corrections, within(progress, 0.3, 0.7))
         edited |= findings.corrected
 
-        progress(0.7, "Writing maps and masks")
-        write_maps(staging, found, computed)
-        for name, volume in findings.maps.items():
-            staging.write_map(name, volume, compress=name not in _NOISY_MAPS)
-        for name, mask in findings.masks.items():
-            staging.write_automatic_mask(name, mask)
+        writing.append(background.submit(_write_findings, staging, findings))
         record |= {
             "skeleton_threshold": SKELETON_THRESHOLD,
             "lesion_rule": asdict(rule),
@@ -95,12 +94,24 @@ def analyze(
         }
         marrow = MarrowReview.read(case)
         provenance = {**scan.provenance, "analysis": record, **kept_marrow(marrow)}
+        all_maps = computed.volumes | findings.maps
+        review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow)
+        results = write_results(staging, review, case.folder, within(progress, 0.7, 0.95))
+        progress(0.95, "Writing maps and masks")
+        for each in writing:
+            each.result()
         staging.write_provenance(provenance)
         for name, mask in findings.corrected.items():
             staging.edits.write(name, mask, corrections[name])
-        all_maps = computed.volumes | findings.maps
-        review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow)
-        return write_results(staging, review, case.folder, within(progress, 0.8, 1))
+    progress(1, "Done")
+    return results
+
+
+def _write_findings(case: Case, findings: Findings) -> None:
+    for name, volume in findings.maps.items():
+        case.write_map(name, volume, compress=name not in _NOISY_MAPS)
+    for name, mask in findings.masks.items():
+        case.write_automatic_mask(name, mask)
 
 
 def _require_diffusion_weighting(exam: Exam) -> None:

@@ -29,9 +29,10 @@ def assess(
     first, second = (Review.read(each, with_marrow=False) for each in (Case.open(Path(baseline)), case))
     identity_notices([first.identity, second.identity], same_patient=same_patient)
     fingerprint = first.provenance["fingerprint"]
-    kept = [each for each in read_assessments(case) if (each.baseline, each.region) != (fingerprint, region)]
     given = Assessment(fingerprint, region, category, secondary, reader, _digests(first, second))
-    write_assessments(case, kept + [given] * (category != WITHDRAWN))
+    with case.staged() as staging:
+        kept = [each for each in read_assessments(case) if (each.baseline, each.region) != (fingerprint, region)]
+        write_assessments(staging, kept + [given] * (category != WITHDRAWN))
     return assessments_of(case, first, second)
 
 

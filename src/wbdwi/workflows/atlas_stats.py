@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from os import PathLike
@@ -15,6 +14,7 @@ from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent
 from wbdwi.core.version import VERSION
 from wbdwi.formats.atlas import VOIS, Atlas
+from wbdwi.formats.json_files import write_json
 from wbdwi.formats.participants import read_participants
 from wbdwi.formats.report.page import template
 from wbdwi.formats.tables import write_table
@@ -61,7 +61,7 @@ def atlas_stats(
         for name in ("tissues", "bland_altman"):
             if rows := list(map(_flat, content[name])):
                 write_table(folder / f"{name}.csv", list(dict.fromkeys(key for row in rows for key in row)), rows)
-        (folder / "statistics.json").write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        write_json(folder / "statistics.json", content)
         page = template("atlas_statistics.html").render(found=content, age_maps=pictures)
         (folder / "report.html").write_text(page, encoding="utf-8")
     progress(1, "Done")

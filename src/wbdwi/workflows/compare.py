@@ -1,8 +1,6 @@
 """`compare`: what has changed between a patient's visits."""
 
-import json
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -11,11 +9,12 @@ from typing import Any
 from wbdwi.analysis.change import median
 from wbdwi.analysis.limits import Limits
 from wbdwi.analysis.trend import changes_where_all_reach
-from wbdwi.core.atomic import new_folder, replacing
+from wbdwi.core.atomic import new_folder, staging_in
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Notice
 from wbdwi.core.progress import Progress, silent
 from wbdwi.core.version import VERSION
+from wbdwi.formats.json_files import write_json
 from wbdwi.workflows.assess import assessments_of
 from wbdwi.workflows.comparability import identity_notices, study_date, why_unusable
 from wbdwi.workflows.comparison import Comparison, StoredVisit
@@ -54,7 +53,7 @@ def compare(
     warnings = identity_notices([each.review.identity for each in visits], same_patient=same_patient)
     assessments = assessments_of(last.case, first.review, last.review)
 
-    with nullcontext(Path(out)) if Path(out, NUMBERS).is_file() else new_folder(Path(out)) as folder:
+    with (staging_in if Path(out, NUMBERS).is_file() else new_folder)(Path(out)) as folder:
         from_baseline, from_previous = _comparisons(visits, limits, progress)
         progress(0.9, "Drawing the report")
         main, to_check = from_baseline[-1], list(from_baseline[-1].to_check)
@@ -75,9 +74,8 @@ def compare(
             "assessments": assessments,
             "trend": _trend(from_baseline, from_previous) if len(later) > 1 else None,
         }
-        with replacing(folder / NUMBERS) as numbers, replacing(folder / PAGE) as page:
-            page.write_text(render_comparison(content, visits, from_baseline), encoding="utf-8")
-            numbers.write_text(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False), encoding="utf-8")
+        (folder / PAGE).write_text(render_comparison(content, visits, from_baseline), encoding="utf-8")
+        write_json(folder / NUMBERS, content)
     progress(1, "Done")
     return content
 

@@ -15,7 +15,7 @@ from wbdwi.formats.exam_reader import read_exam
 from wbdwi.models.card import BUNDLED_MODELS, read_card, write_card
 from wbdwi.models.inference import Segmenter
 from wbdwi.models.marrow_inference import MarrowSegmenter
-from wbdwi.models.network import save_model
+from wbdwi.models.weights import save_model
 from wbdwi.training.probes import read_probes
 from wbdwi.training.recipes import FINE_TUNING_STEPS
 from wbdwi.training.scoring import Scores, compare_dice, summarise

@@ -15,7 +15,7 @@ from wbdwi.core.progress import Progress, silent, within
 from wbdwi.core.volume import Volume
 from wbdwi.models.card import ModelCard
 from wbdwi.models.marrow_inference import MarrowSegmenter
-from wbdwi.models.network import save_model
+from wbdwi.models.weights import save_model
 from wbdwi.training.loop import train_network
 from wbdwi.training.marrow.exams import STATIONS, has_pelvis_and_abdomen, simulate_stations
 from wbdwi.training.marrow.loss import MARROW_LEARNER

@@ -1,6 +1,5 @@
 """`register`: one exam onto another, of the same or of another person."""
 
-import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -20,6 +19,7 @@ from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume
 from wbdwi.formats.exam_reader import read_exam
 from wbdwi.formats.images import write_volume
+from wbdwi.formats.json_files import write_json
 from wbdwi.formats.transforms import write_displacement
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL
 from wbdwi.workflows.maps import MapSettings, compute_maps
@@ -65,7 +65,7 @@ def register(
         write_volume(fixed_images.get(shown, next(iter(fixed_images.values()))), folder / "fixed.nrrd")
         content = {"format": 1, "version": VERSION, "simulated": any(exam.simulated for exam in exams)}
         content |= {"channels": sorted(fixed_body.keys() & moving_body.keys()), **asdict(found.quality)}
-        (folder / "registration.json").write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_json(folder / "registration.json", content)
     progress(1, "Done")
     return content
 

@@ -1,6 +1,5 @@
 """`simulate`: an exam with known truth."""
 
-import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -17,6 +16,7 @@ from wbdwi.core.volume import Volume
 from wbdwi.formats.dicom.write import StudyWriter
 from wbdwi.formats.image_exam import SIMULATION_NOTE
 from wbdwi.formats.images import write_volume
+from wbdwi.formats.json_files import write_json
 from wbdwi.formats.segmentations import write_mask
 from wbdwi.formats.tables import write_table
 from wbdwi.training.simulator.exam import Simulation, simulate_exam
@@ -74,14 +74,14 @@ def simulate(
             "disease": disease,
             "protocol": asdict(protocol),
         }
-        (folder / "exam" / SIMULATION_NOTE).write_text(json.dumps(settings, indent=2), encoding="utf-8")
+        write_json(folder / "exam" / SIMULATION_NOTE, settings)
         for name, mask in simulation.truth.items():
             write_mask(mask, name, folder / "truth" / f"{name}.seg.nrrd")
         truth = {
             "skeleton_ml": volume_ml(simulation.truth["skeleton"]),
             "tdv_ml": volume_ml(simulation.truth["lesions"]),
         }
-        (folder / "truth" / "truth.json").write_text(json.dumps(truth, indent=2), encoding="utf-8")
+        write_json(folder / "truth" / "truth.json", truth)
     progress(1, "Simulation written")
     return truth
 

@@ -7,11 +7,12 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from wbdwi.core.atomic import staging_in
 from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.models.card import BUNDLED_MODELS, CARD_FILE, ModelCard, weights_digest, write_card
 from wbdwi.models.inference import Segmenter
-from wbdwi.models.network import save_model
+from wbdwi.models.weights import save_model
 from wbdwi.training.kinds import KINDS
 from wbdwi.training.loop import train_network
 from wbdwi.training.recipes import Recipe
@@ -49,11 +50,13 @@ def train(
     if not is_known or (steps is not None and steps < 1) or seed < 0:
         raise InputError("The training settings are not valid.", "Give a preset that `--help` names, and steps > 0.")
     if out and anatomy and not (cases or model or inputs):
-        return _on_anatomy(kind, Path(anatomy), Path(out), hold_out, preset or "default", steps, seed, progress)
+        with staging_in(Path(out)) as staging:
+            return _on_anatomy(kind, Path(anatomy), staging, hold_out, preset or "default", steps, seed, progress)
     if out and cases and not (anatomy or hold_out):
         old = Path(model or BUNDLED_MODELS / kind)
         course = Course(Segmenter(old, kind), preset, inputs)
-        return _on_cases(find_labelled_cases(cases, kind), Path(out), old, course, steps, seed, progress)
+        with staging_in(Path(out)) as staging:
+            return _on_cases(find_labelled_cases(cases, kind), staging, old, course, steps, seed, progress)
     raise InputError(
         "It is not clear what to train on.",
         "Give an output folder, and either anatomy (with bodies to hold out) or cases (with a model to start from).",
@@ -63,7 +66,7 @@ def train(
 def _on_anatomy(
     kind: str,
     anatomy: Path,
-    folder: Path,
+    staging: Path,
     hold_out: Sequence[str],
     preset: str,
     steps: int | None,
@@ -75,7 +78,9 @@ def _on_anatomy(
     if not paths:
         raise InputError("Every body is held out.", "Leave at least one to train on.")
     how, recipe = KINDS[kind], KINDS[kind].recipes[preset]
-    checkpoint = _checkpoint(folder, sorted(paths), recipe.architecture, seed, *(kind, preset) * (kind != "skeleton"))
+    checkpoint = _checkpoint(
+        staging.parent, sorted(paths), recipe.architecture, seed, *(kind, preset) * (kind != "skeleton")
+    )
     bodies = []
     for number, path in enumerate(paths.values()):
         progress(0.02 * number / len(paths), "Preparing bodies")
@@ -85,7 +90,7 @@ def _on_anatomy(
         draw, recipe, steps or how.steps, seed, checkpoint, within(progress, 0.02, 1), learner=how.learner
     )
     card = ModelCard(
-        name=folder.resolve().name,
+        name=staging.parent.resolve().name,
         architecture=recipe.architecture,
         trained_on=(
             f"Trained only on {how.images} simulated from the anatomy of {len(bodies)} people, "
@@ -94,13 +99,13 @@ def _on_anatomy(
         bodies=tuple(paths),
         recipe=_describe(recipe, preset, done, seed),
     )
-    save_model(network, card, folder)
+    save_model(network, card, staging)
     return card
 
 
 def _on_cases(
     cases: Sequence[LabelledCase],
-    folder: Path,
+    staging: Path,
     old_folder: Path,
     course: Course,
     steps: int | None,
@@ -118,13 +123,13 @@ def _on_cases(
     learned, left_out = ([case for case in cases if (case.patient in kept_apart) == side] for side in (False, True))
     exams = [case.fingerprint for case in learned]
     labels = [case.case.edits.stamps() for case in learned]  # a checkpoint knows nothing of later corrections
-    checkpoint = _checkpoint(folder, exams, labels, weights_digest(old_folder), preset, seed, *course.inputs)
+    checkpoint = _checkpoint(staging.parent, exams, labels, weights_digest(old_folder), preset, seed, *course.inputs)
     network, done = course.learn(learned, steps or course.usual_steps, seed, checkpoint, within(progress, 0, 0.95))
 
     simulated = sum(case.is_simulated for case in learned)
     source = f"{len(exams) - simulated} real and {simulated} simulated exams of {patients - len(kept_apart)} patients"
     card = ModelCard(
-        name=folder.resolve().name,
+        name=staging.parent.resolve().name,
         architecture=recipe.architecture,
         trained_on=f"Trained on {source}." if preset else f"Fine-tuned from {old.card.name} on {source}.",
         bodies=() if preset else old.card.bodies,
@@ -132,20 +137,20 @@ def _on_cases(
         licence=ModelCard.licence if preset else old.card.licence,
         exams=tuple(sorted({*exams, *(() if preset else old.card.exams)})),
     )
-    save_model(network, card, folder)
-    new = Segmenter(folder, recipe.architecture.kind)
+    save_model(network, card, staging)
+    new = Segmenter(staging, recipe.architecture.kind)
     scores = summarise_cases(left_out, score_cases(left_out, [new, old], within(progress, 0.95, 1)))
     card = replace(card, scores={"cases": scores})
-    write_card(card, folder)
+    write_card(card, staging)
     progress(1, "Done")
     return card
 
 
 def _checkpoint(folder: Path, *run: object) -> Path:
+    """In the model's folder itself, where it outlives a killed job."""
     path = folder / f"checkpoint-{hashlib.sha256(repr(run).encode()).hexdigest()[:8]}.pt"
     if (folder / CARD_FILE).exists() and not path.exists():
         raise InputError("The output folder holds another model.", "Choose a new folder.")
-    folder.mkdir(parents=True, exist_ok=True)
     return path
 
 
