@@ -30,7 +30,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
-	$(BIN)/python Testing/benchmarks/reference_exam.py
+	$(BIN)/python Testing/benchmarks/speed.py
 	$(BIN)/python Testing/benchmarks/reading.py
 	PYTHONPATH=Testing $(BIN)/python Testing/benchmarks/gui.py
 	$(BIN)/python Testing/benchmarks/marrow.py

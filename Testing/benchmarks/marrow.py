@@ -3,12 +3,13 @@
 Run it on an idle machine. A folder as its argument keeps the exam for the next run.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from support.processes import measure
 
 SLICES, PASSES, TIMED_PASSES = 260, 20, 6
 SIMULATE = """
@@ -42,17 +43,6 @@ with torch.no_grad():
         network(image).sigmoid()
 print((time.perf_counter() - start) / {TIMED_PASSES})
 """
-
-
-def measure(*arguments):
-    """Wall seconds, peak gigabytes and what was printed."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as job:
-        printed = job.stdout.read()
-        _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        raise SystemExit("A step failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, printed
 
 
 with tempfile.TemporaryDirectory() as temporary:
