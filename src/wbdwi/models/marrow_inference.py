@@ -29,8 +29,8 @@ _MARGIN_PIXELS, _SMALLEST_PIXELS = 6, 48
 _NEAR_MARROW = 0.02
 _REGION_REACH_MM = 28.0
 # Slices judged one by one give a ragged mask. The side of a vertebra is the least sure, and discs must not be blurred.
-_ACROSS_SLICES_MM = {"axial": 1.5, "coronal": 2.0, "sagittal": 5.0}
-_SAGITTAL_ODDS = 1.8  # that much smoothing shrinks a vertebra; set on four real scans, and checked on four others
+_ACROSS_SLICES_MM = {"axial": 1.5, "coronal": 2.0, "sagittal": 6.0}
+_SAGITTAL_ODDS = 3.4  # makes up for squaring and smoothing; set on four real scans, and checked on four others
 _PROBABILITY_STEPS, _BIT_STEPS = 256, 1024  # rounded maps compress
 
 
@@ -67,6 +67,8 @@ class MarrowSegmenter:
         reach = max(round(self.architecture.spacing_mm[0] * shape[0] / size_mm[0]), 1)
         pair = as_pair(stack, contrasts)
         said = on_best_device(lambda device: self._run(pair, reach, device, progress), RuntimeError, TypeError)
+        if plane == "sagittal":  # so that only what is sure spreads to the sides
+            said["probability"].square_()
         if (sigma := _ACROSS_SLICES_MM[plane] * shape[0] / size_mm[0]) > 0.5:
             said["probability"] = torch.from_numpy(ndimage.gaussian_filter1d(said["probability"].numpy(), sigma, 0))
         if plane == "sagittal":
