@@ -62,9 +62,8 @@ class MarrowReading(Reading):
         self._measured = draft
         return self._marrow
 
-    def _review_of(self, draft: Draft, edited: dict[str, Volume], *, is_stale: bool) -> Review:
-        rest = Review.read(self.case, needs_dwi=False, with_marrow=False) if is_stale else self._review
-        return replace(rest, marrow=self._marrow_of(draft))
+    def _review_of(self, draft: Draft) -> Review:
+        return replace(self._review, marrow=self._marrow_of(draft))
 
 
 def subject_of(provenance: dict[str, Any], wanted: str) -> str:

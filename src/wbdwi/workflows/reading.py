@@ -18,15 +18,26 @@ from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
-from wbdwi.formats.case import REPORT, Case
+from wbdwi.formats.case import PROVENANCE, REPORT, Case
+from wbdwi.formats.edits import Edits
 from wbdwi.formats.segmentations import EDITABLE_MASKS
 from wbdwi.workflows.review import Review, high_b_name, notices, write_numbers
 
 UNDO_STEPS = 100
+_UNKNOWN = object()
 _OUTDATED_REPORT = """<!doctype html><meta charset="utf-8"><title>Report out of date</title>
 <p>The masks have been corrected since the report was drawn. To draw it again, click <b>Export</b> in Slicer, or run
 <code>wbdwi stats</code> on this folder. The numbers in results.json and lesions.csv are current.</p>
 """
+
+
+def stamps_of(case: Case) -> dict[str, object] | None:
+    """What changes when a job writes the case's maps, or anyone its masks. None while the case is not whole."""
+    try:
+        stamps = {PROVENANCE: (case.folder / PROVENANCE).stat().st_mtime_ns, **case.edits.stamps()}
+        return stamps if case.is_complete else None
+    except OSError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,10 @@ class Draft:
         """In the order of `lesions.csv`."""
         return parts(self.masks["lesions"]) if "lesions" in self.masks else []
 
+    def edit_of(self, name: str) -> tuple[Voxels, Correction] | None:
+        """What `edited/` is to hold for a mask."""
+        return (self.masks[name], self.corrections[name]) if name in self.corrections else None
+
 
 class Reading:
     """Each change shows in `draft` at once; `save` writes it to the case. Opening changes no mask and no file."""
@@ -49,7 +64,7 @@ class Reading:
 
     def __init__(self, folder: Path) -> None:
         self.case = Case.open(folder)
-        stamps = self.case.edits.stamps()
+        self._stamps = stamps_of(self.case) or {}
         automatic, edited_masks, corrections = self._load()
         self.provenance, self.identity = self._review.provenance, self._review.identity
         self.grid, self.notices = self.image.grid, notices(self._review)
@@ -62,7 +77,8 @@ class Reading:
             for name in edited.keys() - corrections.keys()
         }
         self.draft = self._saved = Draft(self._automatic | edited, corrections | dropped_in)
-        self._own_stamps = {name: stamps[name] for name in corrections}
+        self._replaceable = set(corrections)  # masks in `edited/` that hold nothing but these corrections
+        self._written: dict[str, object] = {}  # the edits that an unfinished save has left there
         self._earlier: deque[Draft] = deque(maxlen=UNDO_STEPS)
         self._later: list[Draft] = []
         self._sliding: str | None = None
@@ -166,7 +182,7 @@ class Reading:
     def reset(self) -> None:
         """Back to the automatic masks. It can be undone, and saving it keeps the old masks in `edited/replaced`."""
         self.save()
-        self._own_stamps.clear()
+        self._replaceable.clear()
         self._advance(Draft(self._automatic, {}))
 
     @property
@@ -187,30 +203,54 @@ class Reading:
             self._earlier.append(self.draft)
             self.draft, self._sliding = self._later.pop(), None
 
+    @property
+    def is_saved(self) -> bool:
+        return not self._written and self.draft == self._saved
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether something else has changed the case's maps or masks since it was opened."""
+        return stamps_of(self.case) not in (None, self._stamps)
+
     def save(self) -> None:
-        """Write the corrected masks and the numbers. A mask that was not written here is set aside, not overwritten."""
-        draft, edits = self.draft, self.case.edits
-        if draft == self._saved:
+        """Write the corrected masks, then the numbers. After a failure, call it again."""
+        if self.is_saved:
             return
         if self.case.read_provenance()["fingerprint"] != self.provenance["fingerprint"]:
             raise InputError("The case's folder now holds another exam.", "Put the case back, then try again.")
-        edited = {name: draft.masks[name].mask() for name in draft.corrections}
-        for name in EDITABLE_MASKS:
-            correction = draft.corrections.get(name)
-            if (draft.masks.get(name), correction) == (self._saved.masks.get(name), self._saved.corrections.get(name)):
-                continue
-            if edits.stamps()[name] != self._own_stamps.get(name):
-                edits.set_aside(name)
-            if correction is None:
-                edits.delete(name)
-            else:
-                edits.write(name, edited[name], correction)
-            self._own_stamps[name] = edits.stamps()[name]
+        for name in EDITABLE_MASKS:  # without the lock: a job that holds it gives way to a reader's edit
+            if name in self._written or self.draft.edit_of(name) != self._saved.edit_of(name):
+                self._save_mask(name)
         with self.case.staged() as staging:
-            review = self._review_of(draft, edited, is_stale=self.case.read_provenance() != self.provenance)
+            Case.open(self.case.folder)  # results would make a killed job's case look whole
+            review = Review.read(self.case, needs_dwi=False) if self.is_outdated else self._review_of(self.draft)
             write_numbers(staging, review)
             (staging.folder / REPORT).write_text(_OUTDATED_REPORT, encoding="utf-8")
-        self._saved, self.notices = draft, notices(review)
+        self._saved, self._written, self.notices = self.draft, {}, notices(review)
+
+    def save_masks_in(self, folder: Path) -> None:
+        """What `edited/` should hold, for when the case cannot be written."""
+        for name, correction in self.draft.corrections.items():
+            Edits(folder).write(name, self.draft.masks[name].mask(), correction)
+
+    def _save_mask(self, name: str) -> None:
+        """One that was not written here is set aside, not overwritten."""
+        edits, edit = self.case.edits, self.draft.edit_of(name)
+        is_ours = name in self._replaceable and edits.stamps()[name] == self._stamps.get(name)
+        if is_ours and self._written.get(name, _UNKNOWN) == edit:
+            return
+        self._written[name] = _UNKNOWN
+        if not is_ours:
+            edits.set_aside(name)
+        self._replaceable.add(name)
+        try:
+            if edit:
+                edits.write(name, edit[0].mask(), edit[1])
+            else:
+                edits.delete(name)
+        finally:
+            self._stamps[name] = edits.stamps()[name]
+        self._written[name] = edit
 
     def _load(self) -> tuple[dict[str, Volume], dict[str, Volume], dict[str, Correction]]:
         """Reads the maps, and returns the automatic masks, the edited ones and their corrections."""
@@ -221,11 +261,9 @@ class Reading:
         self.image, self.second_image = self.maps[high_b_name(review.provenance)], self.maps["adc"]
         return review.automatic, review.edited, review.corrections
 
-    def _review_of(self, draft: Draft, edited: dict[str, Volume], *, is_stale: bool) -> Review:
-        """It `is_stale` if a job has written to the case since it was opened, whose results must stay."""
-        return (
-            Review.read(self.case) if is_stale else replace(self._review, edited=edited, corrections=draft.corrections)
-        )
+    def _review_of(self, draft: Draft) -> Review:
+        edited = {name: draft.masks[name].mask() for name in draft.corrections}
+        return replace(self._review, edited=edited, corrections=draft.corrections)
 
     def _correct(self, name: str, change: Correction) -> None:
         if not self.is_analysed:
