@@ -20,7 +20,7 @@ class ctkCollapsibleButton(QtWidgets.QAbstractButton):
         super().__init__(parent)
         self._collapsed = False
         self.setContentsMargins(0, _TITLE_PIXELS, 0, 0)
-        self.setSizePolicy(QtWidgets.QSizePolicy.Preferred, QtWidgets.QSizePolicy.Maximum)
+        self.setSizePolicy(QtWidgets.QSizePolicy.Minimum, QtWidgets.QSizePolicy.Preferred)
         self.setFocusPolicy(Qt.NoFocus)
         self.clicked.connect(lambda: self._collapse(not self._collapsed))
 
@@ -58,7 +58,6 @@ class ctkSliderWidget(QtWidgets.QWidget):
     def __init__(self, parent=None):
         super().__init__(parent)
         self._slider, self._box = QtWidgets.QSlider(Qt.Horizontal), QtWidgets.QDoubleSpinBox()
-        self._box.setKeyboardTracking(False)
         self._box.setFixedWidth(64)
         _row(self, self._slider, self._box)
         self._slider.valueChanged.connect(lambda steps: self._box.setValue(steps * self._box.singleStep()))
@@ -81,10 +80,11 @@ class ctkSliderWidget(QtWidgets.QWidget):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
-    Dirs, Files = 1, 2
+    Dirs, Files, DontResolveSymlinks = 1, 2, 2
     currentPathChanged = QtCore.Signal(str)
     currentPath = forwarded_property(str, "_line", "text")
     filters = plain_property(int, "filters", Dirs | Files)
+    options = plain_property(int, "options", 0)
 
     def __init__(self, parent=None):
         super().__init__(parent)

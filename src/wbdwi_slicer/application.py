@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ def path_setting(name: str) -> Path | None:
 
 def cases_folder() -> Path:
     return path_setting("Cases") or Path(slicer.app.defaultScenePath, "WBDWI")
+
+
+def case_name(fingerprint: str) -> str:
+    """From the images, so that no path names a patient."""
+    return f"case-{fingerprint[:12]}"
+
+
+def dated(name: str) -> str:
+    return f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
 
 
 def worker_process(module: str, *arguments: str) -> dict[str, Any]:

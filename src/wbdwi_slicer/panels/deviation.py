@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from wbdwi.core.errors import InputError
 from wbdwi_slicer.panels.panel import CasePanel
 from wbdwi_slicer.panels.regions import RegionTable
+from wbdwi_slicer.panels.texts import counted, whole
 from wbdwi_slicer.session import Session
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class DeviationPanel(CasePanel):
         record, count = reading.provenance["analysis"]["t_map"], len(self._listed)
         p, kind = 10**-viewer.display.p_exponent, "simulated" if record["simulated"] else "volunteers"
         ui.summary.text = (
-            f"{count} cluster{'s' * (count != 1)}, {viewer.clusters.volume_ml:.1f} ml, at p < {p:.1g}\n"
+            f"{counted(count, 'cluster')}, {viewer.clusters.volume_ml:.1f} ml, at p < {p:.1g}\n"
             f"{record['volunteers']} {kind}: {record['stratum'].replace('_', ', ')}"
         )
         ui.noDisease.setVisible(not reading.is_measured("lesions"))
@@ -58,11 +59,9 @@ class DeviationPanel(CasePanel):
         from wbdwi.analysis.statistics import median_of
 
         reading, cluster = self.viewer.reading, self._listed[place]
-        adc, counted = (
-            median_of(reading.maps["adc"], cluster),
-            1 - len(cluster - reading.draft.masks["lesions"]) / len(cluster),
-        )
-        return [str(place + 1), f"{cluster.volume_ml:.1f}", "–" if adc is None else f"{adc:z.0f}", f"{counted:.0%}"]
+        adc = median_of(reading.maps["adc"], cluster)
+        in_tdv = 1 - len(cluster - reading.draft.masks["lesions"]) / len(cluster)
+        return [str(place + 1), f"{cluster.volume_ml:.1f}", whole(adc), f"{in_tdv:.0%}"]
 
     def _accept(self) -> None:
         if (place := self.viewer.place_of_point(self._listed)) is None:

@@ -18,7 +18,7 @@ class DisplayPanel(CasePanel):
     def __init__(self, session: Session, **opening: Any) -> None:
         """`opening` holds the fields of the viewer's `Display` that this module starts a case with."""
         super().__init__("Display", session)
-        ui, self._opening, self._is_new = self.ui, opening, True
+        ui, self._opening = self.ui, opening
         self._boxes = {name: getattr(ui, name) for name in _LAYERS}
         self._spinning = timer(_SPIN_MS, lambda: self.viewer.turn(_SPIN_DEGREES))
         self._hidden: frozenset[str] = frozenset()
@@ -34,24 +34,23 @@ class DisplayPanel(CasePanel):
 
     def enter(self) -> None:
         super().enter()
-        self._is_new = True
+        if self.session.viewer:
+            self.start_case()
 
     def exit(self) -> None:
         super().exit()
         self._stop_spinning()
 
     def show(self) -> None:
-        if self.session.viewer is None:
-            self._is_new = True
         if self.session.viewer is None or self.viewer.tool != "look":
             self._stop_spinning()
         super().show()
 
+    def start_case(self) -> None:
+        marrow = {"image": "acquired", "layers": _MARROW_LAYERS} if self.viewer.is_marrow else {}
+        self.viewer.show(**self._opening | marrow)
+
     def show_case(self) -> None:
-        if self._is_new:
-            self._is_new = False
-            marrow = {"image": "acquired", "layers": _MARROW_LAYERS} if self.viewer.is_marrow else {}
-            self.viewer.show(**self._opening | marrow)
         ui, display = self.ui, self.viewer.display
         ui.layers.setVisible(self.viewer.reading.is_analysed)
         for name, box in self._boxes.items():
@@ -61,11 +60,8 @@ class DisplayPanel(CasePanel):
         for widget in (ui.skeleton, ui.lesions, ui.bands, ui.image, ui.imageLabel, ui.computedB, ui.computedBLabel):
             widget.setVisible(not is_marrow)
         ui.image.currentIndex = _IMAGES.index(display.image)
-        ui.computedB.value, ui.brightness.value, ui.angle.value = (
-            display.computed_b,
-            display.brightness,
-            display.degrees,
-        )
+        ui.computedB.value, ui.brightness.value = display.computed_b, display.brightness
+        ui.angle.value = display.degrees
 
     def _show_layer(self, name: str, is_on: bool) -> None:
         layers = self.viewer.display.layers

@@ -1,6 +1,5 @@
 """Fine-tuning the model on the site's corrected cases."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,7 @@ class LearnPanel(Panel):
     def _train(self) -> None:
         models = application.cases_folder() / "models"
         unfinished = (folder for folder in models.glob("site-*") if not (folder / "card.json").exists())
-        out = next(unfinished, models / f"site-{datetime.now():%Y%m%d-%H%M%S}")
+        out = next(unfinished, models / application.dated("site"))
         cases = application.typed_path(self.ui.cases.currentPath) or application.cases_folder()
         options = {"cases": [cases], "out": out, "model": application.path_setting("Model")}
         self.session.run("train", options, lambda card: self._show_outcome(out, card))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,23 @@ if TYPE_CHECKING:
     from wbdwi_slicer.viewer.viewer import Viewer
 
 
+class SettingBox:
+    def __init__(self, box: Any, name: str, default: Callable[[], object]) -> None:
+        self._box, self._name, self._default = box, name, default
+        self._known = ""  # so that the default does not come back into a box that is being typed in
+
+    def store(self, path: str) -> None:
+        application.set_setting(self._name, path)
+        self._known = self._value()
+
+    def show(self) -> None:
+        if self._value() != self._known:
+            self._box.currentPath = self._known = self._value()
+
+    def _value(self) -> str:
+        return application.setting(self._name) or str(self._default())
+
+
 class Panel:
     """Widgets from a .ui file. They keep no state of their own: `refresh` shows the session's."""
 
@@ -21,6 +39,7 @@ class Panel:
         self.session = session
         self.widget, self.ui = application.load_ui(ui_name)
         self._shortcuts: list[Any] = []
+        self._setting_boxes: list[SettingBox] = []
         self._is_refreshing = False
 
     def show(self) -> None:
@@ -30,6 +49,8 @@ class Panel:
         if not self._is_refreshing:
             self._is_refreshing = True
             try:
+                for box in self._setting_boxes:
+                    box.show()
                 self.show()
             finally:
                 self._is_refreshing = False
@@ -52,6 +73,11 @@ class Panel:
 
         widget.connect(signal, act)
 
+    def keep_in_setting(self, box: Any, name: str, default: Callable[[], object] = str) -> None:
+        """A path box that shows the setting, or `default` while that is empty."""
+        self._setting_boxes.append(kept := SettingBox(box, name, default))
+        self.on(box, "currentPathChanged(QString)", kept.store)
+
     def on_keys(self, keys: list[str], action: Callable[[], object]) -> None:
         """While the module is the current one, and the panel is in use."""
         window = application.main_window()
@@ -67,6 +93,10 @@ class CasePanel(Panel):
 
     shows_marrow = False  # whether it is there, too, while the case's marrow is on show
 
+    def __init__(self, ui_name: str, session: Session) -> None:
+        super().__init__(ui_name, session)
+        self._started: Callable[[], object] = lambda: None  # the viewer: weakly, so that a closed case is freed
+
     @property
     def viewer(self) -> Viewer:
         assert self.session.viewer
@@ -74,6 +104,9 @@ class CasePanel(Panel):
 
     def applies(self) -> bool:
         return True
+
+    def start_case(self) -> None:
+        """Before a case is first shown."""
 
     def show_case(self) -> None:
         raise NotImplementedError
@@ -83,4 +116,7 @@ class CasePanel(Panel):
         is_wanted = viewer is not None and (self.shows_marrow or not viewer.is_marrow) and self.applies()
         self.widget.setVisible(is_wanted)
         if is_wanted:
+            if viewer is not self._started():
+                self._started = weakref.ref(self.viewer)
+                self.start_case()
             self.show_case()

@@ -1,6 +1,5 @@
 """Where cases go, which Python and model do the work, and whether they can."""
 
-from functools import partial
 from typing import Any
 
 import ctk
@@ -15,21 +14,16 @@ class SettingsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__("Settings", session)
         ui = self.ui
-        self._paths = {"Cases": ui.cases, "Python": ui.python, "Model": ui.model, "MarrowModel": ui.marrowModel}
         ui.cases.filters = ui.model.filters = ui.marrowModel.filters = ctk.ctkPathLineEdit.Dirs
+        ui.python.options = ctk.ctkPathLineEdit.DontResolveSymlinks  # a virtual environment's Python is a link
         ui.report.setVisible(False)
-        for name, box in self._paths.items():
-            self.on(box, "currentPathChanged(QString)", partial(application.set_setting, name))
+        self.keep_in_setting(ui.cases, "Cases", application.cases_folder)
+        for name, box in {"Python": ui.python, "Model": ui.model, "MarrowModel": ui.marrowModel}.items():
+            self.keep_in_setting(box, name)
         self.on(ui.diagnose, "clicked()", lambda: session.run("doctor", {}, self._show_diagnosis))
-
-    def enter(self) -> None:
-        for name, box in self._paths.items():
-            box.currentPath = str(application.cases_folder()) if name == "Cases" else application.setting(name)
 
     def show(self) -> None:
         self.widget.enabled = not self.session.task
-        if self.ui.model.currentPath != application.setting("Model"):  # another panel chose one
-            self.ui.model.currentPath = application.setting("Model")
 
     def _show_diagnosis(self, found: dict[str, Any]) -> None:
         self.ui.report.plainText = diagnosis(found)
