@@ -37,3 +37,9 @@ def test_comparing_with_a_saved_case_and_assigning_a_category(user, case, analys
 
     user.press("Z")
     assert user.sees("FollowUp.suggestion") == ""
+
+    user.click("FollowUp.compare")
+    user.wait()
+    assert user.sees("FollowUp.suggestion")
+    shutil.copy(case / "auto" / "lesions.seg.nrrd", baseline / "edited")
+    user.wait_for(lambda: not user.sees("FollowUp.suggestion"), seconds=20)

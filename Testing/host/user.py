@@ -81,8 +81,9 @@ class User:
         self.settle()
 
     def type(self, path, text):
-        """Into a path box, or the number beside a slider."""
-        line = self.reach(path).findChild(QtWidgets.QLineEdit)
+        """Into a line, a path box, or the number beside a slider."""
+        widget = self.reach(path)
+        line = widget.findChild(QtWidgets.QLineEdit) or widget
         line.selectAll()
         self.application.clipboard().setText(str(text))
         line.paste()
@@ -93,6 +94,21 @@ class User:
         self.window.setFocus()
         QTest.keySequence(self.window, QtGui.QKeySequence(keys))
         self.settle()
+
+    def answer(self, *buttons):
+        """Be ready to click these in the next message boxes. Returns a list that gets their texts."""
+        asked, self._waiting = [], QtCore.QTimer()
+
+        def click():
+            if box := self.application.activeModalWidget():
+                asked.append(box.text())
+                box.button(getattr(type(box), buttons[len(asked) - 1])).click()
+                if len(asked) == len(buttons):
+                    self._waiting.stop()
+
+        self._waiting.timeout.connect(click)
+        self._waiting.start(10)
+        return asked
 
     def view(self, name):
         return self.application.layoutManager().sliceWidget(name).sliceView()

@@ -20,6 +20,7 @@ from wbdwi.core.failures import EXPECTED, explain
 from wbdwi_slicer import application, packages
 from wbdwi_slicer.scene.stored import stored_cases, stored_subject
 from wbdwi_slicer.tasks import Background, Worker
+from wbdwi_slicer.unsaved import save_or_ask
 
 if TYPE_CHECKING:
     from wbdwi.workflows.reading import Reading
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
     from wbdwi_slicer.viewer.viewer import Viewer
 
 _SLIDER_RESTS_MS = 300
+WATCH_MS = 2000  # how often to look for what other programs have written
+
+
+class UnsavedError(InputError):
+    """Corrections are on screen, and not in the case."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,11 @@ class Session:
         self._written: Path | None = None
         self._polling = timer(0, self._poll)
         self._saving = timer(_SLIDER_RESTS_MS, self.save, once=True)
+        self._watching = timer(WATCH_MS, self._keep_in_step)
         scene = slicer.mrmlScene
         scene.AddObserver(scene.StartCloseEvent, lambda *_: self.finish())
         scene.AddObserver(scene.EndImportEvent, lambda *_: self.reopen_stored_case())
-        application.on_quit(self.finish)
+        application.on_quit(self._wind_up)  # Slicer has unloaded its modules by then, so the scene is left alone
         application.register_layout()
 
     def changed(self) -> None:
@@ -83,12 +90,18 @@ class Session:
             self._start(Worker(command, options), then)
             self._written = options.get("case", options.get("out"))
 
+    def load(self, step: str, function: Callable[[], Any], then: Callable[[Any], object]) -> None:
+        """Start a function that only reads files. `then` gets what it returns."""
+        with self.reporting():
+            self._make_way()
+            self._start(Background(step, function), then)
+
     def open(self, folder: Path) -> None:
         with self.reporting():
             self._make_way()
             self.close()
             application.show_layout()
-            self._start(Background("Opening the case", partial(_load, folder, self.subject)), self._show)
+            self.load("Opening the case", partial(_read_case, folder, self.subject), self._show)
 
     def turn_to(self, subject: str) -> None:
         """Open the case again if it has that subject and shows the other."""
@@ -123,6 +136,7 @@ class Session:
             try:
                 if self.task:
                     raise InputError("The masks cannot be changed while a job runs.", "Wait for it, or cancel it.")
+                self.viewer.take_drawing()
                 change(self.viewer.reading)
             finally:
                 self.viewer.show_masks()
@@ -131,6 +145,11 @@ class Session:
         elif self.message is None:
             self.viewer.render_now()
             self.save()
+
+    def take_drawing(self) -> None:
+        """Count what was drawn in the scene. While a job runs, it waits there."""
+        if self.viewer and not self.task:
+            self.edit(lambda _: None)
 
     def save(self) -> None:
         with self.reporting():
@@ -154,10 +173,8 @@ class Session:
         self._drop_viewer()
 
     def finish(self) -> None:
-        """The scene or Slicer is closing, whether or not all is saved."""
-        self.cancel()
-        self.message = None
-        self.save()
+        """The scene is closing, which cannot be refused."""
+        self._wind_up()
         self._drop_viewer()
 
     def wait(self) -> None:
@@ -170,16 +187,43 @@ class Session:
 
     def _save(self) -> None:
         self._saving.stop()
+        if self.viewer is None:
+            return
+        if not self.task:
+            self.viewer.take_drawing()
+        try:
+            self.viewer.reading.save()
+        except (OSError, InputError) as error:
+            remedy = "They are saved as soon as the case can be written. To save them elsewhere, close the scene."
+            raise UnsavedError(f"Your corrections are NOT saved. {explain(error)[0]}", remedy) from error
+        if self.message and isinstance(self.message.error, UnsavedError):
+            self.message = None
+
+    def _keep_in_step(self) -> None:
+        """Save what could not be saved before, and show what another program has written to the case."""
+        if self.viewer is None or self.task or self._saving.active:
+            return
+        reading = self.viewer.reading
+        if self.viewer.nodes.is_drawn_on or not reading.is_saved:
+            self.save()
+        elif reading.is_outdated:
+            self.open(reading.case.folder)
+            self.message = self.message or Message("The case was changed outside this window, and is shown anew.")
+
+    def _wind_up(self) -> None:
+        self.cancel()
+        self._watching.stop()
+        self.message = None
         if self.viewer:
-            try:
-                self.viewer.reading.save()
-            except (OSError, InputError) as error:
-                cause, _ = explain(error)
-                remedy = "Make the case's folder writable. The next correction or export saves them all."
-                raise InputError(f"Your corrections are NOT saved. {cause}", remedy) from error
+            with self.reporting():
+                self.viewer.take_drawing()
+                reading = self.viewer.reading
+                name = f"{application.case_name(reading.provenance['fingerprint'])}-edited"
+                save_or_ask("corrections", reading.save, reading.save_masks_in, name)
 
     def _drop_viewer(self) -> None:
         viewer, self.viewer = self.viewer, None
+        self._watching.stop()
         self.changed()  # first, so that the Segment Editor lets go of the nodes
         if viewer:
             viewer.close()
@@ -201,6 +245,7 @@ class Session:
                 self._polling.stop()
                 with self.reporting():
                     self._then(task.outcome())
+                self._keep_in_step()
             elif task.progress != before:
                 self.changed()
 
@@ -208,13 +253,14 @@ class Session:
         from wbdwi_slicer.viewer.viewer import Viewer
 
         self.viewer = Viewer(*loaded, self)
+        self._watching.start()
         if kept := self.viewer.nodes.replace_stored():
             self.message = Message(
                 f"The scene's masks differ from the case's, which are shown. The scene's are kept, hidden, as “{kept}”."
             )
 
 
-def _load(folder: Path, subject: str) -> tuple[Reading, Mip]:
+def _read_case(folder: Path, subject: str) -> tuple[Reading, Mip]:
     # Imported here, off the main thread: SciPy and SimpleITK take a while.
     from wbdwi.workflows.marrow_reading import open_reading
     from wbdwi_slicer.viewer.mip import Mip

@@ -1,10 +1,10 @@
 """Handing the results on."""
 
-from datetime import datetime
 from pathlib import Path
 
 import ctk
 
+from wbdwi.core.errors import InputError
 from wbdwi_slicer import application
 from wbdwi_slicer.panels.panel import CasePanel
 from wbdwi_slicer.scene.tables import load_table
@@ -19,16 +19,12 @@ class ExportPanel(CasePanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Export", session)
         self.ui.folder.filters = ctk.ctkPathLineEdit.Dirs
-        self.on(self.ui.folder, "currentPathChanged(QString)", lambda path: application.set_setting("Export", path))
-        self.on(self.ui.exportButton, "clicked()", self._export)
         self._shown_draft: object = None
+        self.keep_in_setting(self.ui.folder, "Export", _export_folder)
+        self.on(self.ui.exportButton, "clicked()", self._export)
         self.on(self.ui.dicom, "clicked()", self._export_dicom)
         self.on(self.ui.report, "clicked()", self._open_report)
         self.on_keys(["Ctrl+E"], self._export)
-
-    def enter(self) -> None:
-        super().enter()
-        self.ui.folder.currentPath = str(_export_folder())
 
     def show_case(self) -> None:
         self.widget.enabled = not self.session.task
@@ -38,13 +34,18 @@ class ExportPanel(CasePanel):
         if self.viewer.reading.draft is not self._shown_draft:  # a signature is for the masks that were on show
             self._shown_draft, self.ui.signedBy.text = self.viewer.reading.draft, ""
 
+    def _case(self) -> Path:
+        """What is handed on, or signed, must be what the reader has seen."""
+        if self.viewer.reading.is_outdated:
+            raise InputError("The case was changed outside this window.", "Review it again once it is shown anew.")
+        return self.viewer.reading.case.folder
+
     def _new_folder(self, suffix: str = "") -> Path:
-        # Not the case's name: a folder that the user named may name the patient.
-        name = f"case-{self.viewer.reading.provenance['fingerprint'][:12]}-{datetime.now():%Y%m%d-%H%M%S}"
+        name = application.dated(application.case_name(self.viewer.reading.provenance["fingerprint"]))
         return _export_folder() / f"{name}{suffix}"
 
     def _export(self) -> None:
-        case, out = self.viewer.reading.case.folder, self._new_folder()
+        case, out = self._case(), self._new_folder()
         self.session.run("export", {"case": case, "out": out}, lambda _: self._exported(out))
 
     def _export_dicom(self) -> None:
@@ -55,7 +56,7 @@ class ExportPanel(CasePanel):
             self.ui.signedBy.text = ""
             self.session.message = Message(f"Exported DICOM{', signed off,' * bool(reader)} to {out}")
 
-        self.session.run("export", {"case": self.viewer.reading.case.folder, "dicom": out, **signature}, exported)
+        self.session.run("export", {"case": self._case(), "dicom": out, **signature}, exported)
 
     def _exported(self, out: Path) -> None:
         for file, name in _TABLES.items():
@@ -64,7 +65,7 @@ class ExportPanel(CasePanel):
         self.session.message = Message(f"Exported to {out}\nThe numbers are also in Slicer's Tables module.")
 
     def _open_report(self) -> None:
-        case = self.viewer.reading.case.folder
+        case = self._case()
         self.session.run("stats", {"case": case}, lambda _: application.open_with_system(case / "report.html"))
 
 

@@ -1,7 +1,5 @@
 """The open case against an earlier one, and the reader's response categories."""
 
-import weakref
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from wbdwi.core.errors import InputError
 from wbdwi_slicer import application
 from wbdwi_slicer.panels.panel import CasePanel
 from wbdwi_slicer.panels.sources import fill_box, saved_cases
-from wbdwi_slicer.session import Session
+from wbdwi_slicer.session import WATCH_MS, Message, Session, timer
 
 
 class FollowUpPanel(CasePanel):
@@ -22,8 +20,9 @@ class FollowUpPanel(CasePanel):
         super().__init__("FollowUp", session)
         ui = self.ui
         self._found: dict[str, Any] | None = None  # comparison.json
-        self._reading: Callable[[], object] = lambda: None  # weakly, so that a closed case is freed
         self._draft: object = None
+        self._baseline_stamps: object = None
+        self._watching = timer(WATCH_MS, self._check_baseline)
         ui.folder.filters = ctk.ctkPathLineEdit.Dirs
         for box, nothing in ((ui.category, "No category"), (ui.secondary, "No second pattern")):
             box.addItems([nothing, *(f"{number}: {meaning}" for number, meaning in CATEGORIES.items())])
@@ -41,15 +40,22 @@ class FollowUpPanel(CasePanel):
     def applies(self) -> bool:
         return self.viewer.reading.is_analysed
 
+    def enter(self) -> None:
+        self._watching.start()
+
+    def exit(self) -> None:
+        self._watching.stop()
+
+    def start_case(self) -> None:
+        ui, own = self.ui, self.viewer.reading.case.folder
+        ui.folder.currentPath = ""
+        self._forget()
+        others = {path: title for path, title in saved_cases().items() if Path(path).resolve() != own}
+        fill_box(ui.cases, others, "Choose a saved case", "No other case has been saved")
+        ui.cases.currentIndex = 0
+
     def show_case(self) -> None:
         ui, reading = self.ui, self.viewer.reading
-        if reading is not self._reading():
-            self._reading, ui.folder.currentPath = weakref.ref(reading), ""
-            self._forget()
-            own = reading.case.folder
-            others = {path: title for path, title in saved_cases().items() if Path(path).resolve() != own}
-            fill_box(ui.cases, others, "Choose a saved case", "No other case has been saved")
-            ui.cases.currentIndex = 0
         if reading.draft is not self._draft:  # the comparison was of other masks
             self._draft, self._found = reading.draft, None
         self.widget.enabled = not self.session.task
@@ -57,6 +63,22 @@ class FollowUpPanel(CasePanel):
 
     def _forget(self) -> None:
         self._found, self.ui.samePatient.checked = None, False
+
+    def _stamp_baseline(self) -> object:
+        from wbdwi.formats.case import Case
+        from wbdwi.workflows.reading import stamps_of
+
+        return stamps_of(Case(self._visits()["baseline"]))
+
+    def _check_baseline(self) -> None:
+        if (
+            self._found
+            and self.session.viewer
+            and not self.session.task
+            and self._stamp_baseline() != self._baseline_stamps
+        ):
+            self._found, self.session.message = None, Message("The baseline has changed. Compare the visits again.")
+            self.session.changed()
 
     def _choose_saved(self, index: int) -> None:
         self.ui.folder.currentPath = str(self.ui.cases.itemData(index) or "")
@@ -68,8 +90,9 @@ class FollowUpPanel(CasePanel):
         return {"baseline": baseline, "follow_up": case, "same_patient": self.ui.samePatient.checked}
 
     def _compare(self, *, open_report: bool) -> None:
-        out = application.cases_folder() / "comparisons" / f"case-{self.viewer.reading.provenance['fingerprint'][:12]}"
-        self._found = None
+        name = application.case_name(self.viewer.reading.provenance["fingerprint"])
+        out = application.cases_folder() / "comparisons" / name
+        self._found, self._baseline_stamps = None, self._stamp_baseline()
 
         def compared(found: dict[str, Any]) -> None:
             self._show_comparison(found)

@@ -14,6 +14,7 @@ from wbdwi.formats.segmentations import terminology
 from wbdwi.workflows.reading import Reading
 from wbdwi_slicer.scene import stored
 from wbdwi_slicer.scene.convert import mask_of, show_array, show_mask
+from wbdwi_slicer.scene.nodes import add_node, observe_segments, remove_node
 
 _ADC_WINDOW_UM2_S = (0, 2500)
 _FILL_OPACITY = {"skeleton": 0.0, "lesions": 0.12, "marrow": 0.0}
@@ -26,14 +27,15 @@ class CaseNodes:
         self._reading = reading
         self._shown: dict[str, Voxels] = {}
         self._is_showing = False
+        self.is_drawn_on = False
         first, second, window = "high b", "ADC", _ADC_WINDOW_UM2_S
         if reading.subject == "marrow":
             first, window = "Dixon", (0, 1)
             second = "fat fraction" if "marrow_fat_fraction" in reading.maps else "marrow probability"
-        self.dwi = self._add_volume("vtkMRMLScalarVolumeNode", f"WBDWI {first}")
-        self.adc = self._add_volume("vtkMRMLScalarVolumeNode", f"WBDWI {second}")
-        self.doubt = self._add_volume("vtkMRMLScalarVolumeNode", "WBDWI uncertainty")
-        self.mip = self._add_volume("vtkMRMLVectorVolumeNode", "WBDWI MIP")
+        self.dwi = self._add("vtkMRMLScalarVolumeNode", f"WBDWI {first}")
+        self.adc = self._add("vtkMRMLScalarVolumeNode", f"WBDWI {second}")
+        self.doubt = self._add("vtkMRMLScalarVolumeNode", "WBDWI uncertainty")
+        self.mip = self._add("vtkMRMLVectorVolumeNode", "WBDWI MIP")
         for node in (self.mip, self.mip.GetDisplayNode(), self.doubt, self.doubt.GetDisplayNode()):
             node.SetSaveWithScene(False)
             node.SetHideFromEditors(True)
@@ -43,13 +45,25 @@ class CaseNodes:
         self.masks = self._add("vtkMRMLSegmentationNode", "WBDWI masks")
         self.masks.SetReferenceImageGeometryParameterFromVolumeNode(self.adc)
         self.owned = [self.dwi, self.adc, self.mip, self.doubt, self.masks]
+
+        def drawn(*_: object) -> None:
+            if not self._is_showing:
+                self.is_drawn_on = True
+                on_drawn()
+
+        def moved(*_: object) -> None:
+            """Hardening a transform moves the segments. That is no correction, so they are shown again."""
+            self._shown.clear()
+            drawn()
+
         self._tags = [
-            self.masks.AddObserver(event, lambda *_: None if self._is_showing else on_drawn())
-            for event in (slicer.vtkSegmentation.SourceRepresentationModified, slicer.vtkSegmentation.SegmentRemoved)
+            *observe_segments(self.masks, drawn),
+            self.masks.AddObserver(self.masks.TransformModifiedEvent, moved),
         ]
 
     def show_dwi(self, image: Volume) -> None:
-        show_array(self.dwi, image.array.copy(), image.grid)
+        is_the_cases = image is self._reading.image
+        show_array(self.dwi, image.array.copy() if is_the_cases else image.array, image.grid)
 
     def show_overlay(self, levels: Volume, colour: str, *, is_image: bool = False) -> None:
         """`levels` run from 0 to 255. Unless they are an image, the lowest are left clear."""
@@ -75,7 +89,7 @@ class CaseNodes:
 
     def drawn_masks(self) -> dict[str, Voxels]:
         """Those that are no longer as they were shown. A deleted segment is no edit: it is shown again."""
-        drawn = {}
+        drawn, self.is_drawn_on = {}, False
         for name, shown in list(self._shown.items()):
             segment = self.masks.GetSegmentation().GetSegment(name)
             if segment is None:
@@ -127,19 +141,7 @@ class CaseNodes:
         self.masks.GetDisplayNode().SetSegmentOpacity2DFill(name, _FILL_OPACITY[name])
         return segment
 
-    def _add_volume(self, kind: str, name: str) -> Any:
-        node = self._add(kind, name)
-        node.GetDisplayNode().AutoWindowLevelOff()
-        return node
-
     def _add(self, kind: str, name: str) -> Any:
-        node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
-        node.CreateDefaultDisplayNodes()
+        node = add_node(kind, name)
         stored.mark(node, self._reading.case.folder, self._reading.provenance["fingerprint"], self._reading.subject)
         return node
-
-
-def remove_node(node: Any) -> None:
-    for each in (node, node.GetDisplayNode(), node.GetStorageNode()):
-        if each and each.GetScene():
-            slicer.mrmlScene.RemoveNode(each)

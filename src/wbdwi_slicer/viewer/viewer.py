@@ -58,7 +58,7 @@ class Viewer:
         self.cut_from = "lesions"
         self.point: int | None = None  # the voxel under the crosshair
         self._figures: Figures | None = None
-        self._taking = timer(0, self._take_drawn_masks, once=True)  # a stroke changes the segmentation several times
+        self._taking = timer(0, session.take_drawing, once=True)  # a stroke changes the segmentation several times
         self.nodes = CaseNodes(reading, on_drawn=self._taking.start)
         self.views = self._make_views() if application.has_views() else None
         self._overlay: object = None  # what the uncertainty node holds
@@ -175,6 +175,12 @@ class Viewer:
         name = "marrow" if self.is_marrow else self.cut_from
         self._session.edit(lambda reading: reading.cut(name, self.mip.behind(outline_mm, self.display.degrees)))
 
+    def take_drawing(self) -> None:
+        """What an editor has changed in the segments becomes a correction."""
+        if self.nodes.is_drawn_on:
+            self.reading.redraw(self.nodes.drawn_masks())
+            self.show_masks()
+
     def render_now(self) -> None:
         if self.views:
             self.views.render_now()
@@ -183,8 +189,6 @@ class Viewer:
         slicer.mrmlScene.RemoveObserver(self._removal_tag)
         self._taking.stop()
         self._closing.stop()
-        # Python cannot collect a cycle that runs through Qt or VTK, and a case takes hundreds of megabytes.
-        self._taking.disconnect("timeout()", self._take_drawn_masks)
         if self.views and self._mouse:
             self._mouse.close()
             self.views.close()
@@ -224,10 +228,6 @@ class Viewer:
             self.remove_lesion_at(voxel)
         else:
             self.look_at(voxel)
-
-    def _take_drawn_masks(self) -> None:
-        drawn = self.nodes.drawn_masks()
-        self._session.edit(lambda reading: reading.redraw(drawn))
 
     def _check_nodes(self, *_: object) -> None:
         """Deleting one of the case's nodes closes the case."""
