@@ -56,6 +56,7 @@ def test_from_volunteers_to_accepted_clusters(user, tmp_path, monkeypatch):
     ((tissue, voi),) = read_vois(next(atlas.glob("*/vois.seg.nrrd")))
     assert tissue == "parietal white matter" and voi.array.sum() > 10
     user.click("Atlas.browse")
+    user.wait()
     assert slicer.util.getNode("WBDWI atlas VOIs").GetSegmentation().GetNumberOfSegments() == 10
 
     opened = []
@@ -79,7 +80,7 @@ def test_from_volunteers_to_accepted_clusters(user, tmp_path, monkeypatch):
     user.type("Deviation.exponent", 2)
     assert 0 < at_default < purple_pixels(user, MIP)
     user.click_row("Deviation.clusters", 0)
-    assert purple_pixels(user, AXIAL_DWI) > 0
+    assert purple_pixels(user, AXIAL_DWI) > 0 and purple_pixels(user, CORONAL) > 0
     user.press("K")
     first_ml = float(user.find("Deviation.clusters").item(0, 1).text())
     assert user.sees("Results.tdv") == f"TDV {first_ml} ml"

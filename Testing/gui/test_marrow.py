@@ -123,6 +123,7 @@ def test_audit_leads_to_the_fault_and_changes_nothing(reviewer, tmp_path):
     write_volume(labels, tmp_path / "labels.nrrd")
     reviewer.type("Audit.labels", tmp_path / "labels.nrrd")
     reviewer.click("Audit.audit")
+    reviewer.wait()
     assert "in 1 place," in reviewer.sees("Audit.summary")
     assert labels.array.flat[reviewer.viewer.point] and not reading.draft.corrections
     red, green, blue = reviewer.colour_at(MIP, reading.grid.to_patient((21, 23, 61)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from wbdwi_slicer.session import Message, Session, timer
 
 if TYPE_CHECKING:
     from wbdwi.formats.atlas import Part
-    from wbdwi_slicer.viewer.atlas_viewer import AtlasViewer
+    from wbdwi_slicer.viewer.atlas_viewer import AtlasViewer, Picture
 
 _IMAGES = {"high_b": "High b-value", "vcdwi": "vcDWI", "adc": "ADC", "water_fraction": "Water fraction"}
 _STATISTICS = {"mean": "mean", "sd": "SD", "cv": "%CV", "count": "count"}
@@ -29,21 +28,20 @@ class AtlasPanel(Panel):
         super().__init__("Atlas", session)
         ui = self.ui
         self.viewer: AtlasViewer | None = None
-        self._parts: list[Part] = []
         self._images: list[str] = []
         self._editor = Editor(ui.editorSection, on_effect=lambda: None)
         self._saving = timer(0, lambda: None, once=True)  # a stroke changes the segmentation several times
-        self.on(self._saving, "timeout()", lambda: self.viewer.save_vois() if self.viewer else None)
-        self.on(ui.participants, "currentPathChanged(QString)", partial(application.set_setting, "Participants"))
+        self.on(self._saving, "timeout()", self._save_vois)
+        self.keep_in_setting(ui.participants, "Participants")
         self.on(ui.build, "clicked()", self._build)
         self.on(ui.statistics, "clicked()", self._statistics)
-        self.on(ui.browse, "clicked()", self.browse)
-        self.on(ui.stratum, "activated(int)", self._show_stratum)
+        self.on(ui.browse, "clicked()", lambda: self._browse(_atlas_in_use(), 0))
+        self.on(ui.stratum, "activated(int)", lambda index: self._browse(self._shown.part.folder.parent, index))
         self.on(ui.image, "activated(int)", lambda index: self._shown.show_image(self._images[index]))
         self.on(ui.volunteer, "activated(int)", lambda _: self._show_volunteer())
         self.on(ui.fade, "valueChanged(double)", lambda opacity: self._shown.fade(opacity))
         self.on(ui.editorSection, "contentsCollapsed(bool)", lambda _: self._editor.put_down())
-        self._tag: int | None = None
+        self._tag: int | None = None  # while the module is the current one
 
     @property
     def _shown(self) -> AtlasViewer:
@@ -51,15 +49,15 @@ class AtlasPanel(Panel):
         return self.viewer
 
     def enter(self) -> None:
-        self.ui.participants.currentPath = application.setting("Participants")
-        self._tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self.exit_browser())
+        self._tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self._leave_browser())
 
     def exit(self) -> None:
         if self._tag is not None:
             slicer.mrmlScene.RemoveObserver(self._tag)
-        self.exit_browser()
+        self._tag = None
+        self._leave_browser()
 
-    def exit_browser(self) -> None:
+    def _leave_browser(self) -> None:
         with self.session.reporting():
             self._close()
 
@@ -71,21 +69,21 @@ class AtlasPanel(Panel):
         self.ui.fade.enabled = self.ui.volunteer.currentIndex > 0
         self._editor.attach(None if self.ui.editorSection.collapsed or self.session.task else self.viewer)
 
-    def browse(self) -> None:
-        from wbdwi.formats.atlas import Atlas
+    def _browse(self, atlas: Path, stratum: int) -> None:
+        if self._tag is not None:
+            self.session.close()
+            self._close()
+            application.show_layout()
+            read = partial(_read_stratum, atlas, stratum)
+            self.session.load("Opening the atlas", read, lambda loaded: self._show_stratum(stratum, *loaded))
 
-        self.session.message, self._parts = None, Atlas.open(_atlas_in_use(), "normal").parts
-        self.session.close()
-        _fill(
-            self.ui.stratum, [f"{part.entry['name'].replace('_', ', ')}: {part.count} people" for part in self._parts]
-        )
-        self._show_stratum(0)
-
-    def _show_stratum(self, index: int) -> None:
+    def _show_stratum(self, index: int, parts: list[Part], mean: Picture, anatomy: Picture) -> None:
         from wbdwi_slicer.viewer.atlas_viewer import AtlasViewer
 
-        self._close()
-        part = self._parts[index]
+        if self._tag is None:
+            return
+        _fill(self.ui.stratum, [f"{part.entry['name'].replace('_', ', ')}: {part.count} people" for part in parts])
+        self.ui.stratum.currentIndex, part = index, parts[index]
         titles = {
             f"{name}_{kind}": f"{title}, {word}"
             for name, title in _IMAGES.items()
@@ -98,13 +96,15 @@ class AtlasPanel(Panel):
             for each in part.entry["volunteers"]
         )
         _fill(self.ui.volunteer, ["The reference alone", *checks])
-        application.show_layout()
-        application.process_events()  # the views get their size before the images are fitted to them
-        self.viewer = AtlasViewer(part, on_drawn=self._saving.start)
+        self.viewer = AtlasViewer(part, mean, anatomy, on_drawn=self._saving.start)
 
     def _show_volunteer(self) -> None:
         self._shown.show_volunteer(self.ui.volunteer.currentIndex - 1)
         self._shown.fade(self.ui.fade.value)
+
+    def _save_vois(self) -> None:
+        if self.viewer:
+            self.viewer.save_vois()
 
     def _close(self) -> None:
         viewer, self.viewer = self.viewer, None
@@ -120,7 +120,7 @@ class AtlasPanel(Panel):
     def _build(self) -> None:
         def built(index: dict[str, Any]) -> None:
             application.set_setting("NormalAtlas", str(out))
-            self.browse()
+            self._browse(out, 0)
             self.session.message = Message(f"{summaries.atlas(index)}\nIt is in {out}, and is now the atlas in use.")
 
         out, corrects = _new_folder("normal"), self.ui.correctDistortion.checked
@@ -132,10 +132,19 @@ class AtlasPanel(Panel):
             self.session.message = Message(f"{summaries.atlas(found)}\nTables and maps are in {out}")
             application.open_with_system(out / "report.html")
 
+        self._save_vois()  # or the statistics could be of older ones
         out = _new_folder("statistics")
         self.session.run(
             "atlas-stats", {"participants": self._participants(), "atlas": _atlas_in_use(), "out": out}, measured
         )
+
+
+def _read_stratum(folder: Path, index: int) -> tuple[list[Part], Picture, Picture]:
+    from wbdwi.formats.atlas import Atlas
+    from wbdwi_slicer.viewer.atlas_viewer import Picture
+
+    parts = Atlas.open(folder, "normal").parts
+    return parts, Picture.read(parts[index], "high_b_mean"), Picture.read(parts[index], "physique/lean")
 
 
 def _atlas_in_use() -> Path:
@@ -145,7 +154,7 @@ def _atlas_in_use() -> Path:
 
 
 def _new_folder(kind: str) -> Path:
-    return application.cases_folder() / "atlases" / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    return application.cases_folder() / "atlases" / application.dated(kind)
 
 
 def _fill(box: Any, titles: list[str]) -> None:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from wbdwi.core.errors import InputError
 from wbdwi_slicer import application
 from wbdwi_slicer.panels.panel import CasePanel
 from wbdwi_slicer.panels.regions import RegionTable
+from wbdwi_slicer.panels.texts import counted
 from wbdwi_slicer.session import Session
 
 if TYPE_CHECKING:
+    from wbdwi.analysis.doubts import Disagreement
     from wbdwi.core.voxels import Voxels
 
 _FINDINGS = {"unlabelled": "Left out", "mislabelled": "Labelled in error"}
@@ -24,7 +25,6 @@ class AuditPanel(CasePanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Audit", session)
         self._table = RegionTable(self, self.ui.findings, next_key="M", previous_key="B")
-        self._reading: Callable[[], object] = lambda: None  # weakly, so that a closed case is freed
         self._regions: list[Voxels] = []
         self._cells: list[list[str]] = []
         self.on(self.ui.labels, "currentPathChanged(QString)", lambda _: self._forget())
@@ -33,10 +33,11 @@ class AuditPanel(CasePanel):
     def applies(self) -> bool:
         return self.viewer.reading.is_analysed
 
+    def start_case(self) -> None:
+        self._forget()
+
     def show_case(self) -> None:
-        if self.viewer.reading is not self._reading():
-            self._reading = weakref.ref(self.viewer.reading)
-            self._forget()
+        self.widget.enabled = not self.session.task
         self.ui.findings.setVisible(bool(self._regions))
         self._table.show(self._regions, lambda: self._cells)
 
@@ -46,13 +47,17 @@ class AuditPanel(CasePanel):
             self.viewer.show_disputed([])
 
     def _audit(self) -> None:
-        from wbdwi.workflows.audit import describe_disagreement, disagreements
+        from wbdwi.workflows.audit import disagreements
 
         self._forget()
-        self.session.message = None
         if (path := application.typed_path(self.ui.labels.currentPath)) is None:
             raise InputError("No labels are chosen.", "Give a label image of this exam.")
-        found = disagreements(path, self.viewer.reading.probability)
+        compare = partial(disagreements, path, self.viewer.reading.probability)
+        self.session.load("Comparing the labels", compare, self._show_found)
+
+    def _show_found(self, found: list[Disagreement]) -> None:
+        from wbdwi.workflows.audit import describe_disagreement
+
         rows = [describe_disagreement(number, each) for number, each in enumerate(found, start=1)]
         self._regions = [each.voxels for each in found]
         self._cells = [
@@ -60,8 +65,7 @@ class AuditPanel(CasePanel):
             for row in rows
         ]
         self.ui.summary.text = (
-            f"The labels contradict the model in {len(found)} place{'s' * (len(found) != 1)}, shown in purple. "
-            "Either may be wrong."
+            f"The labels contradict the model in {counted(len(found), 'place')}, shown in purple. Either may be wrong."
             if found
             else "The labels agree with the model wherever it is confident."
         )

@@ -18,7 +18,7 @@ from wbdwi_slicer.scene.convert import LPS_TO_RAS
 
 MIP, AXIAL_DWI, AXIAL_ADC, CORONAL = "WBDWIMip", "WBDWIAxial", "WBDWIAdc", "WBDWICoronal"
 _LABEL_COLOUR = "#3a3f47"
-_LINE_PIXELS = 21
+_LINE_POINTS = 21
 _OVERLAY_OPACITY = 0.55
 
 
@@ -43,6 +43,16 @@ class View:
         matrix[:3] = np.column_stack([right, up, normal, centre_mm]) * LPS_TO_RAS[:, None]
         slicer.util.updateVTKMatrixFromArray(self.node.GetSliceToRAS(), matrix)
         self.node.UpdateMatrices()
+
+    def face_voxels(self, grid: Grid, plane: str) -> None:
+        """Along the voxels' own planes, so that a brush in an oblique exam paints whole slices."""
+        up, back, left = grid.axes.T
+        axes = {"axial": (left, -back, up), "coronal": (left, up, -back), "sagittal": (back, up, -left)}  # Slicer's
+        self.face(*axes[plane], grid.to_patient(np.array(grid.shape) // 2))
+
+    def fit(self) -> None:
+        self.logic.FitSliceToAll()
+        self.logic.SnapSliceOffsetToIJK()
 
     def jump(self, position_mm: np.ndarray) -> None:
         """The picture moves sideways only if the point would be out of view."""
@@ -70,16 +80,10 @@ class Views:
         self.show_outline([])
         self.mip.renderer.AddViewProp(self._outline)
 
-        # Along the voxels' own planes, so that a brush in an oblique exam paints whole slices.
-        up, back, left = grid.axes.T
-        centre_mm = grid.to_patient(np.array(grid.shape) // 2)
-        for view, label in zip(self.slices, (*labels, "Sag" if sagittal else "Cor"), strict=True):
+        third = "sagittal" if sagittal else "coronal"
+        for view, label in zip(self.slices, (*labels, third[:3].capitalize()), strict=True):
             view.node.SetLayoutLabel(label)
-            upwards, normal = (up, -back) if view.name == CORONAL else (-back, up)  # as in Slicer's presets
-            if view.name == CORONAL and sagittal:
-                view.face(back, up, -left, centre_mm)
-            else:
-                view.face(left, upwards, normal, centre_mm)
+            view.face_voxels(grid, third if view.name == CORONAL else "axial")
             view.layers.SetLinkedControl(view.name != CORONAL)
             view.layers.SetHotLinkedControl(view.name != CORONAL)
             nodes.masks.GetDisplayNode().AddViewNodeID(view.node.GetID())
@@ -93,16 +97,16 @@ class Views:
 
     def fit(self) -> None:
         for view in self.all:
-            view.logic.FitSliceToAll()
-            view.logic.SnapSliceOffsetToIJK()
+            view.fit()
 
     def face_mip(self, plane: Grid, legend: Sequence[tuple[str, str]]) -> None:
         """`legend` is a text and its colour for each line."""
         normal, down, right = plane.axes.T
         self.mip.face(right, -down, normal, plane.centre_mm)
         self._remove_labels()
-        for line, (text, colour) in enumerate(reversed(legend)):
-            self._label(text, colour).SetPosition(6, 6 + line * _LINE_PIXELS)
+        scale = self.mip.interactor.GetRenderWindow().GetDPI() / 72  # text grows with it, on a screen of small pixels
+        for line, (text, colour) in enumerate(reversed(legend), start=1):  # Slicer names the volume on the lowest
+            self._label(text, colour).SetPosition(6 * scale, (6 + line * _LINE_POINTS) * scale)
         for side, across in ((-1, 0.02), (1, 0.98)):
             label = self._label(_towards(side * right), _LABEL_COLOUR)
             label.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
