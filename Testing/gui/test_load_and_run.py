@@ -10,7 +10,22 @@ import slicer
 
 from host import pip
 from support import exams
+from support.processes import MODULE_FOLDERS, host_command
 from support.scene import saved, segment, shown_tdv_ml
+
+OPEN_ALL = """
+import sys, slicer
+for name in ("WBDWISkeleton", "WBDWIAtlas", "UncertaintySeg"):
+    slicer.util.selectModule(name)
+print("loaded:", *sys.modules.keys() & {"scipy", "SimpleITK"})
+slicer.util.exit(0)
+"""
+
+
+def strip_b_value(dataset):
+    dataset.remove_private_tags()
+    dataset.pop("DiffusionBValue", None)
+    dataset.SequenceName = ""
 
 
 def compute_maps(user):
@@ -30,6 +45,30 @@ def test_study_from_the_dicom_database(user, tmp_path):
     user.choose("Exam.source", "DICOM database")
     user.choose("Exam.studies", "Simulated")
     assert compute_maps(user).grid.shape[0] == 16
+
+
+def test_b_values_that_the_headers_lack_are_typed_for_one_exam(user, tmp_path):
+    exams.write_dicom(tmp_path / "dicom", [exams.station()])
+    exams.rewrite(tmp_path / "dicom", strip_b_value)
+    user.enter("WBDWIAtlas")
+    user.load(tmp_path / "dicom")
+    assert "b-values" in user.sees("Status.message") and not user.find("Exam.run").isEnabled()
+    user.type("Exam.bValues", "50, 900")
+    user.wait_for(lambda: user.session.task)
+    compute_maps(user)
+    user.type("Exam.folder", tmp_path)
+    assert not user.find("Exam.bValues").text()
+
+
+def test_modules_open_without_the_slow_packages(tmp_path):
+    (tmp_path / "open.py").write_text(OPEN_ALL)
+    opened = host_command("--additional-module-paths", *MODULE_FOLDERS, "--python-script", tmp_path / "open.py")
+    assert opened.stdout.split() == ["loaded:"]
+
+
+def test_exports_follow_the_cases_folder_until_one_is_typed(reader, tmp_path):
+    reader.type("Settings.cases", tmp_path / "elsewhere")
+    assert reader.find("Export.folder").property("currentPath") == str(tmp_path / "elsewhere" / "exports")
 
 
 def test_volumes_of_the_scene(user, tmp_path):

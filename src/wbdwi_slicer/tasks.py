@@ -32,7 +32,7 @@ class Worker:
     poll_ms = 50
 
     def __init__(self, command: str, options: dict[str, Any]) -> None:
-        self.progress = (0.0, "Starting")
+        self.command, self.progress = command, (0.0, "Starting")
         self._said: dict[str, Any] = {}
         self._folder = Path(tempfile.mkdtemp(prefix="wbdwi-"))
         job = json.dumps({"command": command, "options": options}, default=os.fspath)

@@ -1,6 +1,5 @@
 """The exam panel of the atlas module: maps alone, or an analysis with a normal or a skeleton atlas."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +19,28 @@ class AtlasExamPanel(ExamPanel):
         widget, self._method = application.load_ui("Method")
         self.ui.chooser.layout().addWidget(widget)
         method = self._method
-        self._paths = {
+        paths = {
             "NormalAtlas": method.normalAtlas,
             "LymphomaModel": method.lymphomaModel,
             "SkeletonAtlas": method.skeletonAtlas,
         }
-        for name, box in self._paths.items():
+        for name, box in paths.items():
             box.filters = ctk.ctkPathLineEdit.Dirs
-            self.on(box, "currentPathChanged(QString)", partial(application.set_setting, name))
+            self.keep_in_setting(box, name)
         for box in (method.disease, method.skeletonBy):
             self.on(box, "activated(int)", lambda _: None)  # which refreshes the panels
 
     def show(self) -> None:
         method = self._method
-        for name, box in self._paths.items():
-            if box.currentPath != application.setting(name):
-                box.currentPath = application.setting(name)
         method.sex.enabled = method.bmi.enabled = bool(application.path_setting("NormalAtlas"))
         method.lymphomaModel.enabled = bool(method.disease.currentIndex)
         method.skeletonAtlas.enabled = bool(method.skeletonBy.currentIndex)
         self._command, self._verb = ("analyze", "Analyse") if self._methods() else ("maps", "Compute maps")
         super().show()
 
-    def _forget(self) -> None:
+    def _clear_particulars(self) -> None:
         """One patient's sex and BMI must not choose the next one's atlas."""
-        super()._forget()
+        super()._clear_particulars()
         self._method.sex.currentIndex = self._method.bmi.currentIndex = 0
 
     def _methods(self) -> dict[str, Any]:

@@ -1,21 +1,21 @@
 """Choosing an exam, seeing what it holds, and starting the module's job on it."""
 
 import json
-from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ctk
 
-from wbdwi.core.exam import DIXON_CONTRASTS, b_list
 from wbdwi_slicer import application, packages
+from wbdwi_slicer.panels.contents import describe
 from wbdwi_slicer.panels.panel import Panel
 from wbdwi_slicer.panels.sources import DEMO, Sources
 from wbdwi_slicer.session import Session, timer
-from wbdwi_slicer.tasks import JobError
+from wbdwi_slicer.tasks import JobError, Worker
 
 _TYPING_RESTS_MS = 600
-_NAMES_LISTED = 2
 
 
 class ExamPanel(Panel):
@@ -31,11 +31,15 @@ class ExamPanel(Panel):
         ui = self.ui
         ui.folder.filters = ctk.ctkPathLineEdit.Dirs
         self.on(self._typing, "timeout()", self._choose)
-        self.on(ui.folder, "currentPathChanged(QString)", lambda _: self._wait_for_typing())
-        self.on(ui.source, "activated(int)", lambda _: self._change_source())
-        self.on(ui.studies, "activated(int)", lambda _: self._choose())
-        self.on(ui.cases, "activated(int)", lambda _: self._choose())
-        self.on(ui.volumes, "cellChanged(int,int)", lambda *_: self._forget())
+        for widget, signal, action in (
+            (ui.folder, "currentPathChanged(QString)", self._wait_for_typing),
+            (ui.source, "activated(int)", self._change_source),
+            (ui.studies, "activated(int)", self._choose),
+            (ui.cases, "activated(int)", self._choose),
+            (ui.volumes, "cellChanged(int,int)", self._forget),
+        ):
+            self.on(widget, signal, partial(self._turn_to_another_exam, action))
+        self.on(ui.bValues, "textEdited(QString)", lambda _: self._wait_for_typing())
         self.on(ui.useVolumes, "clicked()", lambda: self._inspect(exam=self._sources.exam_of_volumes()))
         self.on(ui.choice, "activated(int)", self._choose_within)
         self.on(ui.run, "clicked()", self._run)
@@ -62,11 +66,25 @@ class ExamPanel(Panel):
         saved = self._case_folder() if has_case else self._sources.case()
         ui.openCase.setVisible(saved is not None and saved.resolve() != case)
         ui.openCase.enabled = not session.task
-        # While a job writes a case, a slip of the mouse must not cancel it.
-        ui.chooser.enabled = not (session.task and is_ready)
+        # Choosing an exam cancels the running job, which a slip of the mouse must not do to a long one.
+        ui.chooser.enabled = not session.task or self._is_inspecting
+
+    @property
+    def _is_inspecting(self) -> bool:
+        task = self.session.task
+        return bool(self._exam) and isinstance(task, Worker) and task.command == "inspect"
+
+    def _turn_to_another_exam(self, action: Callable[[], None], *_: object) -> None:
+        self._clear_particulars()
+        action()
+
+    def _clear_particulars(self) -> None:
+        """What was typed for one exam must not serve the next."""
+        self.ui.bValues.text = ""
 
     def _forget(self) -> None:
-        if self._exam and self._found is None:
+        self._typing.stop()
+        if self._is_inspecting:
             self.session.cancel()
         self._exam, self._found, self._choice_option, self.session.message = {}, None, "", None
 
@@ -83,7 +101,7 @@ class ExamPanel(Panel):
         if case := self._sources.case():
             self.session.open(case)
         elif exam := self._sources.exam():
-            self._inspect(exam=exam)
+            self._inspect(exam=exam, b_values=self._sources.b_values())
 
     def _choose_within(self, index: int) -> None:
         if index:
@@ -97,7 +115,7 @@ class ExamPanel(Panel):
 
     def _show_found(self, found: dict[str, Any]) -> None:
         self._found = found
-        self.ui.contents.plainText = _describe(found)
+        self.ui.contents.plainText = describe(found)
         acquisitions = found.get("acquisitions", [])
         if len(acquisitions) > 1:
             chosen = next(each["number"] for each in acquisitions if each["chosen"])
@@ -116,7 +134,7 @@ class ExamPanel(Panel):
         viewer, fingerprint = self.session.viewer, self._found["fingerprint"]
         if viewer and viewer.reading.provenance["fingerprint"] == fingerprint:
             return viewer.reading.case.folder
-        return application.cases_folder().resolve() / f"case-{fingerprint[:12]}"
+        return application.cases_folder().resolve() / application.case_name(fingerprint)
 
     def _run(self) -> None:
         out = self._case_folder()
@@ -141,27 +159,3 @@ class ExamPanel(Panel):
                 settings |= {"lesion_threshold": rule["threshold"], "min_lesion_ml": rule["min_volume_ml"]}
             settings["model"] = application.path_setting("Model")
         return settings
-
-
-def _describe(found: dict[str, Any]) -> str:
-    lines = ["No DWI"]
-    if stations := found["stations"]:
-        length_cm, b_values = _length_cm(found["station_grids"]), b_list(found["b_values"])
-        lines = [f"{stations} station{'s' * (stations != 1)} over {length_cm:.0f} cm, b = {b_values} s/mm²"]
-    if dixon := [name for name in found["contrasts"] if name in DIXON_CONTRASTS]:
-        lines.append(f"Dixon: {', '.join(dixon)}")
-    lines += [f"Warning: {each['message']}" for each in found["warnings"] if each["code"] != "no-dwi"]
-    reasons = defaultdict(list)
-    for each in found["left_out"]:
-        reasons[each["detail"]].append(each["name"])
-    for reason, names in reasons.items():
-        more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-        lines.append(f"Left out, {reason}: {'; '.join(names[:_NAMES_LISTED])}{more}")
-    return "\n\n".join(lines if reasons else [*lines, "Nothing is left out."])
-
-
-def _length_cm(grids: list[dict[str, Any]]) -> float:
-    ends = [
-        grid["centre_mm"][2] + side * grid["size"][2] * grid["spacing_mm"][2] for grid in grids for side in (-0.5, 0.5)
-    ]
-    return float(max(ends) - min(ends)) / 10

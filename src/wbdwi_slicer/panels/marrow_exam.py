@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from wbdwi.core.exam import DIXON_CONTRASTS
 from wbdwi_slicer import application
+from wbdwi_slicer.panels.contents import dixon_among
 from wbdwi_slicer.panels.exam import ExamPanel
 from wbdwi_slicer.session import Session
 
@@ -12,8 +12,7 @@ _SUBJECTS = ("marrow", "skeleton")
 
 def job_for(contrasts: list[str], subject: str) -> str:
     """`contrasts` are as `inspect` lists them."""
-    has_dixon = any(name in DIXON_CONTRASTS for name in contrasts)
-    return "marrow" if has_dixon and (subject == "marrow" or "dwi" not in contrasts) else "analyze"
+    return "marrow" if dixon_among(contrasts) and (subject == "marrow" or "dwi" not in contrasts) else "analyze"
 
 
 class MarrowExamPanel(ExamPanel):
@@ -36,5 +35,7 @@ class MarrowExamPanel(ExamPanel):
         super().show()
 
     def _inspect(self, **exam: Any) -> None:
+        from wbdwi.core.exam import DIXON_CONTRASTS
+
         index = self._choices.contrast.currentIndex
         super()._inspect(**exam | ({"contrast": DIXON_CONTRASTS[index - 1]} if index else {}))

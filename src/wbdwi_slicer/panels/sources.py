@@ -10,18 +10,11 @@ import qt
 import slicer
 
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import DIXON_CONTRASTS
 from wbdwi_slicer import application
+from wbdwi_slicer.panels.texts import title_of
 
 FOLDER, DATABASE, SCENE, SAVED, DEMO = range(5)
 _SAVED_CASES_LISTED = 200
-
-
-def title_of(identity: dict[str, Any]) -> str:
-    """Who and when, for the screen only."""
-    name, date = " ".join(str(identity.get("patient_name", "")).split("^")).strip(), str(identity.get("study_date", ""))
-    date = f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else date
-    return " · ".join(filter(None, [name, str(identity.get("patient_id", "")), date]))
 
 
 class Sources:
@@ -38,6 +31,7 @@ class Sources:
         """List what there is to choose from now."""
         for kind, page in enumerate((self._ui.folder, self._ui.studies, self._ui.scene, self._ui.cases, self._ui.demo)):
             page.setVisible(kind == self.kind)
+        self._ui.bValuesRow.setVisible(self.kind in (FOLDER, DATABASE))
         if self.kind == DATABASE:
             fill_box(self._ui.studies, application.dicom_studies(), "Choose a study", "The database is empty")
         elif self.kind == SAVED:
@@ -60,19 +54,21 @@ class Sources:
             return application.dicom_files(study)
         return None
 
+    def b_values(self) -> list[float] | None:
+        """For images that state none."""
+        typed = self._ui.bValues.text.replace(",", " ").split()
+        if not all(map(str.isdecimal, typed)):
+            raise InputError("The b-values are not whole numbers.", "Type them in s/mm², such as: 50 900")
+        return list(map(float, typed)) or None
+
     def exam_of_volumes(self) -> str:
         from wbdwi_slicer.scene.volumes import write_exam
 
         typed = [self._ui.volumes.item(row, 1).text().strip() for row in range(len(self._volume_ids))]
         chosen = [(slicer.mrmlScene.GetNodeByID(each), b) for each, b in zip(self._volume_ids, typed, strict=True) if b]
-        if (len(chosen) < 2 and not any(text in DIXON_CONTRASTS for _, text in chosen)) or not all(
-            node for node, _ in chosen
-        ):
+        if not all(node for node, _ in chosen):
             self._list_volumes()
-            raise InputError(
-                "At least two volumes of the scene are needed.",
-                "Type the b-value beside each DWI volume; or water, fat, in or opp beside a Dixon volume.",
-            )
+            raise InputError("A volume is no longer in the scene.", "Fill in the table again.")
         self._written = tempfile.TemporaryDirectory(prefix="wbdwi-")  # the one before it is deleted
         write_exam(chosen, Path(self._written.name))
         return self._written.name

@@ -23,6 +23,11 @@ def candidates() -> list[tuple[Any, float | None]]:
 
 def write_exam(chosen: Sequence[tuple[Any, str]], folder: Path) -> None:
     """From volumes and their b-values or Dixon contrasts as typed. The reader sorts them into stations."""
+    if len(chosen) < 2 and not any(typed in DIXON_CONTRASTS for _, typed in chosen):
+        raise InputError(
+            "At least two volumes of the scene are needed.",
+            "Type the b-value beside each DWI volume; or water, fat, in or opp beside a Dixon volume.",
+        )
     for number, (node, typed) in enumerate(chosen, start=1):
         if not (typed.isdecimal() or typed in DIXON_CONTRASTS):
             raise InputError(
