@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, cast
 import qt
 
 from wbdwi.core.regions import region_title
+from wbdwi_slicer.models import is_of_another_model
 from wbdwi_slicer.panels.histogram import draw_histogram
 from wbdwi_slicer.panels.panel import CasePanel
 from wbdwi_slicer.panels.regions import RegionTable
-from wbdwi_slicer.panels.sources import title_of
+from wbdwi_slicer.panels.texts import counted, title_of, whole
 from wbdwi_slicer.session import Session
 
 if TYPE_CHECKING:
     from wbdwi.analysis.statistics import LesionRow
     from wbdwi.workflows.marrow_reading import MarrowReading
     from wbdwi_slicer.viewer.viewer import Figures
+
+_OTHER_MODEL = "These masks are from another model than the one under Settings. To use that, run the exam again."
 
 
 class ResultsPanel(CasePanel):
@@ -35,8 +38,9 @@ class ResultsPanel(CasePanel):
         ui, reading, figures = self.ui, self.viewer.reading, self.viewer.figures
         is_simulated = reading.provenance["exam"]["simulated"]
         ui.patient.text = "Simulated exam" if is_simulated else title_of(asdict(reading.identity)) or "Unnamed exam"
-        ui.warnings.text = "\n".join(notice.message for notice in reading.notices)
-        ui.warnings.setVisible(bool(reading.notices))
+        warnings = [notice.message for notice in reading.notices] + [_OTHER_MODEL] * is_of_another_model(reading)
+        ui.warnings.text = "\n".join(warnings)
+        ui.warnings.setVisible(bool(warnings))
         ui.numbers.setVisible(reading.is_analysed)
         ui.details.setVisible(bool(self._table and figures and figures.rows))
         if self.viewer.is_marrow:
@@ -50,8 +54,8 @@ class ResultsPanel(CasePanel):
             return
         count = len(figures.rows)
         ui.tdv.text = f"TDV {masks['lesions'].volume_ml:.1f} ml"
-        ui.adc.text = f"Median ADC {_whole(figures.adc['adc_median_um2_s'])} µm²/s" if count else ""
-        ui.more.text = " · ".join(filter(None, [f"{count} lesion{'s' * (count != 1)}", skeleton, f"{state} masks"]))
+        ui.adc.text = f"Median ADC {whole(figures.adc['adc_median_um2_s'])} µm²/s" if count else ""
+        ui.more.text = " · ".join(filter(None, [counted(count, "lesion"), skeleton, f"{state} masks"]))
         if self._table:
             self._table.show(self.viewer.lesions, lambda: _cells(figures))
             if figures is not self._drawn:
@@ -73,14 +77,8 @@ def _marrow_texts(figures: dict[str, Any]) -> tuple[str, str, str]:
 
 
 def _cells(figures: Figures) -> list[list[str]]:
-    return [
-        [str(row.number), f"{row.volume_ml:.1f}", _whole(row.adc_median_um2_s), _place(row)] for row in figures.rows
-    ]
+    return [[str(row.number), f"{row.volume_ml:.1f}", whole(row.adc_median_um2_s), _place(row)] for row in figures.rows]
 
 
 def _place(row: LesionRow) -> str:
-    return region_title(row.region).capitalize() if row.region else f"S {_whole(row.s_mm)} mm"
-
-
-def _whole(value: float | None) -> str:
-    return "–" if value is None else f"{value:z.0f}"
+    return region_title(row.region).capitalize() if row.region else f"S {whole(row.s_mm)} mm"
