@@ -4,7 +4,7 @@ Slicer's own slab MIP does not project segmentations, so image and masks are pro
 """
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -31,7 +31,7 @@ class Mip:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self.image, self.white = reading.image, white_level(reading.image.array)
-        grey = grey_levels(self.image.array, _HEADROOM * self.white)
+        grey = self._grey()
         self._turntable = Turntable.around(reading.grid, content_of(grey, reading.draft.masks.values()))
         self._columns = self._turntable.columns(grey)
         self._doubt = np.zeros(reading.grid.shape, np.uint8)
@@ -59,15 +59,16 @@ class Mip:
 
     def choose_image(self, kind: str, b_value: float) -> None:
         """`acquired`, `computed` at `b_value`, or `vcdwi`."""
-        adc, s0 = self._reading.maps["adc"], self._reading.maps["s0"]
         if kind == "acquired":
             self.image = self._reading.image
-        elif kind == "computed":
-            self.image = adc.with_array(computed_dwi(adc.array, s0.array, b_value))
         else:
-            self.image = adc.with_array(voxelwise_computed_dwi(adc.array, s0.array))
+            # Slice by slice, into the same array each time: fresh memory costs more than the arithmetic.
+            compute = partial(computed_dwi, b_value=b_value) if kind == "computed" else voxelwise_computed_dwi
+            self.image, maps = self._computed, self._reading.maps
+            for image, adc, s0 in zip(self.image.array, maps["adc"].array, maps["s0"].array, strict=True):
+                image[:] = compute(adc, s0)
         self.white = white_level(self.image.array)
-        self._columns = self._turntable.columns(grey_levels(self.image.array, _HEADROOM * self.white))
+        self._columns = self._turntable.columns(self._grey())
 
     def plane(self, degrees: float) -> Grid:
         """Where the picture stands in the patient: through their centre, square to the rays."""
@@ -125,6 +126,16 @@ class Mip:
         corners = np.rint(plane.to_index(outline_mm)[:, :0:-1])
         ImageDraw.Draw(region).polygon(corners.ravel().tolist(), fill=1, outline=1)
         return self._turntable.behind(np.array(region), degrees)
+
+    @cached_property
+    def _computed(self) -> Volume:
+        return Volume(np.empty(self._reading.grid.shape, np.float32), self._reading.grid)
+
+    def _grey(self) -> np.ndarray:
+        grey = np.empty(self.image.grid.shape, np.uint8)
+        for levels, image in zip(grey, self.image.array, strict=True):
+            levels[:] = grey_levels(image, _HEADROOM * self.white)
+        return grey
 
     def _brightest(self, voxels: Voxels) -> int | None:
         return int(voxels.indices[np.nan_to_num(voxels.values(self.image)).argmax()]) if voxels else None
