@@ -37,6 +37,8 @@ class UncertaintySegLogic(module.Logic):
 
 
 class UncertaintySegWidget(module.Widget):
+    logic = UncertaintySegLogic()
+
     def make_panels(self, session: Session) -> list[panels.Panel]:
         self._exam, correct = panels.MarrowExamPanel(session), panels.CorrectPanel(session)
         return [

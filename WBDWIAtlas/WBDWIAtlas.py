@@ -40,6 +40,8 @@ class WBDWIAtlasLogic(module.Logic):
 
 
 class WBDWIAtlasWidget(module.Widget):
+    logic = WBDWIAtlasLogic()
+
     def make_panels(self, session: Session) -> list[panels.Panel]:
         return [
             panels.AtlasExamPanel(session),

@@ -30,6 +30,8 @@ class WBDWISkeletonLogic(module.Logic):
 
 
 class WBDWISkeletonWidget(module.Widget):
+    logic = WBDWISkeletonLogic()
+
     def make_panels(self, session: Session) -> list[panels.Panel]:
         return [
             panels.ExamPanel(session, WBDWISkeletonLogic.command, "Analyse"),

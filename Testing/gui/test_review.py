@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import slicer
 
+from host.pythonqt import unwrap
 from support.scene import ADC, AXIAL, CORONAL, MIP, distance_from_slice_mm, middle_mm, segment
 
 
@@ -41,11 +42,11 @@ def test_computed_b_slider_shows_the_computed_image(reader):
 
 @pytest.mark.parametrize("layer", ["skeleton", "lesions", "bands", "uncertainty"])
 def test_each_layer_changes_the_mip_and_comes_off_again(reader, layer):
-    before = reader.view(MIP)._pixels()[:-100]  # above the legend
+    before = reader.view(MIP)._pixels()[:-130]  # above the legend
     reader.click(f"Display.{layer}")
-    assert (reader.view(MIP)._pixels()[:-100] != before).any(axis=2).sum() > 50
+    assert (reader.view(MIP)._pixels()[:-130] != before).any(axis=2).sum() > 50
     reader.click(f"Display.{layer}")
-    assert (reader.view(MIP)._pixels()[:-100] == before).all()
+    assert (reader.view(MIP)._pixels()[:-130] == before).all()
 
 
 def test_spinning_stops_when_a_tool_is_taken(reader):
@@ -73,3 +74,16 @@ def test_the_other_modules_show_the_same_case(reader):
     assert reader.sees("Results.tdv") == tdv
     reader.press("Z")
     assert reader.sees("Results.tdv") != tdv
+
+
+def test_reloaded_module_still_follows_the_edits(reader):
+    reader.module.cleanup()  # as `slicer.util.reloadScriptedModule` does
+    parent = unwrap(reader.module.parent)
+    while item := parent.layout().takeAt(0):
+        if item.widget():
+            item.widget().setParent(None)
+    parent.reload()
+    reader.settle()
+    tdv = reader.sees("Results.tdv")
+    reader.press("Delete")
+    assert reader.sees("Results.tdv") not in (tdv, "")

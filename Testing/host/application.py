@@ -56,7 +56,7 @@ class qSlicerApplication(QtWidgets.QApplication):
 
 
 def start(home, module_folders, *, main_window=True, on_screen=False):
-    """Once in a process. As in Slicer, every .py file directly in a module folder is a module."""
+    """Once in a process."""
     if not on_screen:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     sys.excepthook = _note_exception
@@ -65,13 +65,11 @@ def start(home, module_folders, *, main_window=True, on_screen=False):
     if main_window:
         application._window = modules.qSlicerMainWindow(application._manager)
         application._layout = qSlicerLayoutManager(application._window, application._logic)
-    for file in (file for folder in module_folders for file in sorted(folder.glob("*.py"))):
-        application._manager._modules[file.stem] = module = modules.qSlicerScriptedLoadableModule(file)
-        if main_window:
-            application._window.moduleSelector()._offer(file.stem, module)
     slicer.modules = types.SimpleNamespace(
         **{name.lower(): wrap(module) for name, module in application._manager._modules.items()}
     )
+    for folder in module_folders:
+        add_modules(application, folder)
     if main_window:
         application._window.show()
         application._window.activateWindow()
@@ -80,11 +78,24 @@ def start(home, module_folders, *, main_window=True, on_screen=False):
     return application
 
 
+def add_modules(application, folder):
+    """As in Slicer, every .py file directly in the folder is a module."""
+    for file in sorted(folder.glob("*.py")):
+        application._manager._modules[file.stem] = module = modules.qSlicerScriptedLoadableModule(file)
+        setattr(slicer.modules, file.stem.lower(), wrap(module))
+        if application._window:
+            application._window.moduleSelector()._offer(file.stem, module)
+
+
 def _fill_namespaces(application):
     sys.modules["qt"] = qt_module(QUiLoader=widgets.UiLoader)
     sys.modules["ctk"] = ctk = types.ModuleType("ctk")
     vars(ctk).update({kind.__name__: wrapper_class(kind) for kind in widgets.CTK_WIDGETS})
-    for kind in (qMRMLSegmentEditorWidget, modules.qSlicerScriptedLoadableModuleWidget):
+    for kind in (
+        qMRMLSegmentEditorWidget,
+        modules.qSlicerScriptedLoadableModule,
+        modules.qSlicerScriptedLoadableModuleWidget,
+    ):
         setattr(slicer, kind.__name__, wrapper_class(kind))
     for name, module in (("ScriptedLoadableModule", scripted), ("packaging", pip)):
         sys.modules[f"slicer.{name}"] = vars(slicer)[name] = module

@@ -40,11 +40,25 @@ class qSlicerScriptedLoadableModule(qSlicerAbstractCoreModule):
 
 
 class qSlicerScriptedLoadableModuleWidget(QtWidgets.QWidget):
+    isEntered = QtCore.Property(bool, lambda self: self._is_entered)
+
     def __init__(self, widget_class):
         super().__init__()
         QtWidgets.QVBoxLayout(self).setSpacing(4)
-        self._scripted = widget_class(wrap(self))
+        self._widget_class, self._is_entered = widget_class, False
+        self.reload()
+
+    def reload(self):
+        self._scripted = self._widget_class(wrap(self))
         self._scripted.setup()
+
+    def _enter(self):
+        self._is_entered = True
+        self._scripted.enter()
+
+    def _exit(self):
+        self._is_entered = False
+        self._scripted.exit()
 
     def self(self):
         return self._scripted
@@ -69,11 +83,11 @@ class qSlicerModuleSelectorToolBar(QtWidgets.QToolBar):
 
     def selectModule(self, name):
         if before := self._panel.takeWidget():
-            before.self().exit()
+            before._exit()
         module = self._manager.module(name)
         self._names.setCurrentIndex(self._names.findData(name))
         self._panel.setWidget(module.widgetRepresentation())
-        module.widgetRepresentation().self().enter()
+        module.widgetRepresentation()._enter()
 
     def _offer(self, name, module):
         self._names.addItem(module.icon, module.title, name)

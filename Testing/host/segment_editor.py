@@ -7,7 +7,7 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from host.binding import QtWidgets, plain_property
-from host.pythonqt import unwrap
+from host.pythonqt import problems, unwrap
 
 BRUSH_MM = 8.0
 _MODES = {"Paint": "ModificationModeAdd", "Erase": "ModificationModeRemove"}
@@ -43,12 +43,14 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
         self._logic.SetMRMLScene(scene)
 
     def setMRMLSegmentEditorNode(self, node):
+        if node is None and self._logic.GetSegmentationNode():
+            problems.append("Slicer's editor still observes its segmentation, and logs an error when that changes.")
         self._logic.SetSegmentEditorNode(node)
 
     def setSegmentationNode(self, node):
         self._logic.SetSegmentationNode(node)
         self._segments.clear()
-        for name in self._logic.GetSegmentIDs():
+        for name in self._logic.GetSegmentIDs() if node else ():
             self._segments.addItem(node.GetSegmentation().GetSegment(name).GetName(), name)
 
     def setSourceVolumeNode(self, node):

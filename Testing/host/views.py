@@ -111,6 +111,7 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
         application_logic.GetSliceLogics().AddItem(logic)
         self._view = qMRMLSliceView(logic)
         title = QtWidgets.QLabel(f" {node.GetLayoutLabel()}")
+        node.AddObserver("ModifiedEvent", lambda caller, _: title.setText(f" {caller.GetLayoutLabel()}"))
         title.setStyleSheet(f"color: black; background: {QtGui.QColor.fromRgbF(*node.GetLayoutColor()).name()}")
         column = QtWidgets.QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)

@@ -45,6 +45,8 @@ class Module(ScriptedLoadableModule):
 
 
 class Widget(ScriptedLoadableModuleWidget):
+    logic: "Logic"  # where `slicer.util.getModuleLogic` looks
+
     def make_panels(self, session: Session) -> Sequence[Panel]:
         raise NotImplementedError
 
@@ -59,6 +61,8 @@ class Widget(ScriptedLoadableModuleWidget):
         for panel in self.panels:
             self.layout.addWidget(panel.widget)
         self.layout.addStretch(1)
+        if self.parent.isEntered:  # a reload sets up a new widget, and does not enter it
+            self.enter()
         self._refresh()
 
     def enter(self) -> None:

@@ -30,6 +30,7 @@ class Editor:
         if self._nodes:
             self.put_down()
             self._widget.removeViewObservations()
+            self._widget.setSegmentationNode(None)  # or the widget would go on observing it, without parameters
             self._widget.setMRMLSegmentEditorNode(None)
             slicer.mrmlScene.RemoveNode(self._parameters)
         self._nodes = nodes
@@ -38,7 +39,8 @@ class Editor:
             self._parameters = parameters = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode")
             parameters.SetSaveWithScene(False)
             parameters.SetOverwriteMode(parameters.OverwriteNone)  # painting a lesion must not take bone away
-            parameters.AddObserver("ModifiedEvent", lambda *_: parameters.GetActiveEffectName() and self._on_effect())
+            # An observer that held its own node would be collected while VTK can still call it.
+            parameters.AddObserver("ModifiedEvent", lambda node, _: node.GetActiveEffectName() and self._on_effect())
             self._widget.setMRMLSegmentEditorNode(parameters)
             self._widget.setSegmentationNode(nodes.masks)
             self._widget.setSourceVolumeNode(nodes.dwi)
