@@ -22,4 +22,5 @@ def test_on_qt_5(repository, tmp_path):
         if not (DEBIAN_PACKAGES / package).is_dir():
             leave_out("needs Debian's PySide2")
         (tmp_path / package).symlink_to(DEBIAN_PACKAGES / package)
-    run_gui_tests(repository, WBDWI_QT="5", PYTHONPATH=str(tmp_path))
+    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
+    run_gui_tests(repository, WBDWI_QT="5", PYTHONPATH=os.pathsep.join(paths))
