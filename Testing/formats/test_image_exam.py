@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.exams import adc_error, assert_reads_as, codes, maps_of, station, true_adc, write_images
+from support.exams import adc_error, assert_reads_as, codes, maps_of, station, true_adc, write_image, write_images
 from support.strategies import AXIS_ORDERS, grids, reordered
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Request, Station
@@ -21,7 +21,7 @@ from wbdwi.formats.images import read_volume, write_volume
 @given(grids(), st.sampled_from(AXIS_ORDERS), st.sampled_from([".nii", ".nii.gz", ".nrrd", ".mha"]))
 def test_any_format_and_axis_order_reads_back(tmp_path_factory, grid, axis_order, suffix):
     volume, path = Volume(true_adc(grid), grid), tmp_path_factory.mktemp("image") / f"image{suffix}"
-    write_volume(reordered(volume, *axis_order), path)
+    write_image(reordered(volume, *axis_order), path)
     found = read_volume(path)
     assert found.grid.matches(grid)
     assert np.array_equal(found.array, volume.array)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pydicom
+import SimpleITK as sitk
 
 from wbdwi.analysis.diffusion import fit_adc
 from wbdwi.core.exam import Request, Station
@@ -22,10 +23,14 @@ def true_adc(grid):
     return (1000 + 5 * left + 3 * back + 2 * up).astype(np.float32)
 
 
+def true_signal(grid, b_value, gain=1.0):
+    return gain * 10_000 * np.exp(-b_value * 1e-6 * true_adc(grid))
+
+
 def station(start_mm=0.0, slices=8, gain=1.0, b_values=(50, 900), plane=(12, 14), spacing=(5, 4, 3), axes=AXIAL):
     """`start_mm` is the height of its lowest slice."""
     grid = Grid.centred((slices, *plane), spacing, (0, 0, start_mm + (slices - 1) * spacing[0] / 2), axes)
-    return Station({b: Volume(gain * 10_000 * np.exp(-b * 1e-6 * true_adc(grid)), grid) for b in b_values})
+    return Station({b: Volume(true_signal(grid, b, gain), grid) for b in b_values})
 
 
 def part(whole, *b_values):
@@ -39,10 +44,17 @@ def write_dicom(folder, stations, key="study"):
     return study
 
 
+def write_image(volume, path, compress=False):
+    if path.suffix == ".mha":  # which the product reads, but never writes
+        sitk.WriteImage(volume.to_sitk(), path, compress)
+    else:
+        write_volume(volume, path, compress=compress)
+
+
 def write_images(folder, one_station, name="b{b}.nii.gz"):
     folder.mkdir(parents=True, exist_ok=True)
     for b_value, image in one_station.images.items():
-        write_volume(image, folder / name.format(b=b_value))
+        write_image(image, folder / name.format(b=b_value))
     return folder
 
 

@@ -1,7 +1,11 @@
 """Turning the simulator's classic Siemens files into those of other vendors and layouts."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pydicom
+import SimpleITK as sitk
 
 from support.exams import rewrite
 
@@ -22,6 +26,15 @@ def as_vendor(folder, manufacturer, mark, **elements):
 
 def without_b_values(folder):
     rewrite(folder, lambda file: file.remove_private_tags(), SequenceName="")
+
+
+def as_jpeg_lossless(file):
+    """For `rewrite`."""
+    with tempfile.TemporaryDirectory() as folder:
+        pixels = np.frombuffer(file.PixelData, "<u2").reshape(file.Rows, file.Columns)
+        sitk.WriteImage(sitk.GetImageFromArray(pixels), Path(folder, "a.dcm"), useCompression=True, compressor="JPEG")
+        file["PixelData"] = pydicom.dcmread(Path(folder, "a.dcm"))["PixelData"]
+    file.file_meta.TransferSyntaxUID = pydicom.uid.JPEGLosslessSV1
 
 
 def item(**elements):

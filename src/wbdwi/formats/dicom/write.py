@@ -1,5 +1,6 @@
 """Writing simulated images as classic single-frame DICOM, laid out as a Siemens scanner exports them."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
+from wbdwi.core.atomic import replacing
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.dicom.vendors import SIEMENS_B_VALUE
@@ -88,7 +90,15 @@ class StudyWriter:
             series.SOPInstanceUID = self._uid(self.series_count, series.InstanceNumber)
             series.ImagePositionPatient = slice_position(grid, index)
             series.PixelData = pixels.tobytes()
-            series.save_as(folder / f"{int(series.InstanceNumber):04d}.dcm", enforce_file_format=True)
+            write_dataset(series, folder / f"{int(series.InstanceNumber):04d}.dcm")
+
+
+def write_dataset(dataset: Dataset, path: Path) -> None:
+    """By way of memory: on a full disk, pydicom raises an error that has lost its number and holds a traceback."""
+    encoded = io.BytesIO()
+    dataset.save_as(encoded, enforce_file_format=True)
+    with replacing(path) as temporary:
+        temporary.write_bytes(encoded.getbuffer())
 
 
 def plane_elements(grid: Grid) -> dict[str, object]:

@@ -17,6 +17,7 @@ from wbdwi.core.exam import Identity
 from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume
 from wbdwi.formats.dicom.headers import quiet_pydicom
+from wbdwi.formats.dicom.write import write_dataset
 
 PRODUCT = "SlicerWBDWI"
 RESEARCH_USE = "research use only"
@@ -79,7 +80,7 @@ class Study:
         dataset.SpecificCharacterSet = "ISO_IR 192"
         if self.is_lossy and dataset.Modality != "SR":
             dataset.LossyImageCompression = "01"
-        dataset.save_as(path, enforce_file_format=True)
+        write_dataset(dataset, path)
 
 
 def uid_of(*parts: object) -> UID:
