@@ -14,7 +14,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.fileset import FileSet
 
 from support.exams import assert_reads_as, codes, rewrite, station, write_dicom
-from support.vendors import as_enhanced
+from support.vendors import as_enhanced, as_jpeg_lossless
 from wbdwi.core.errors import InputError
 from wbdwi.formats import exam_reader
 from wbdwi.formats.exam_reader import read_exam
@@ -50,6 +50,19 @@ def test_compressed_pixels_are_decoded_and_rescaled_once(tmp_path, syntax, enhan
     rewrite(tmp_path / "exam", compress, **{} if enhanced else {"RescaleSlope": 2.5, "RescaleIntercept": 0})
     expected = 2.5 * pydicom.dcmread(SAMPLES / "MR_small.dcm").pixel_array
     np.testing.assert_array_equal(read_exam(tmp_path / "exam").stations[0].images[900].array, [expected] * 3)
+
+
+@pytest.mark.parametrize("elements", [{"PhotometricInterpretation": "MONOCHROME1"}, {"SpacingBetweenSlices": 0}])
+def test_jpeg_lossless_reads_like_uncompressed(tmp_path, elements):
+    write_dicom(tmp_path, [station(slices=2)])
+    rewrite(tmp_path, as_jpeg_lossless, **elements)
+    assert_reads_as(tmp_path, [station(slices=2)])
+
+
+def test_lossy_syntax_is_warned_of_without_its_flag(tmp_path):
+    write_dicom(tmp_path, [station(slices=2, plane=(32, 32))])
+    rewrite(tmp_path, lambda file: file.compress(uid.JPEGLSNearLossless, jls_error=3))
+    assert codes(read_exam(tmp_path)) == ["lossy-compression"]
 
 
 def test_lossy_compression_is_warned_of(tmp_path):

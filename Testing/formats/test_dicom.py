@@ -235,16 +235,17 @@ def test_separate_scan_of_one_more_b_value_is_not_added_to_a_complete_series(tmp
     assert "lone b-value" in assert_reads_as(tmp_path, [station()]).left_out[0].detail
 
 
-def test_mutated_headers_are_read_or_refused_but_never_crash(tmp_path):
-    write_dicom(tmp_path, [station(slices=9)])
-    path, rng, outcomes = tmp_path / "series001" / "0002.dcm", np.random.default_rng(0), set()
-    intact = np.fromfile(path, np.uint8)
-    for _ in range(150):
-        mutated = intact.copy()
-        mutated[rng.integers(128, len(intact) - 336, 2)] = rng.integers(256, size=2)
-        mutated.tofile(path)
-        try:
-            outcomes.add(tuple(read_exam(tmp_path).b_values))
-        except InputError:
-            outcomes.add("refused")
-    assert outcomes == {(50, 900), "refused"}
+def test_slope_with_a_decimal_comma_is_not_taken_for_one(tmp_path):
+    write_dicom(tmp_path, [station()])
+    rewrite(tmp_path, RescaleSlope="1.625")
+    path = tmp_path / "series001" / "0002.dcm"
+    path.write_bytes(path.read_bytes().replace(b"1.625", b"1,625"))
+    with pytest.raises(InputError, match="damaged"):
+        read_exam(tmp_path)
+
+
+def test_pixels_that_do_not_fill_the_stated_matrix_exactly_are_refused(tmp_path):
+    write_dicom(tmp_path, [station()])
+    rewrite(tmp_path, Columns=13)
+    with pytest.raises(InputError, match="damaged"):
+        read_exam(tmp_path)

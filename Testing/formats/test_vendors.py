@@ -73,7 +73,7 @@ def test_philips_series_on_different_scales(tmp_path):
     rewrite(tmp_path / "series003", EchoTime=4)  # an anatomical image, which Philips gives b = 0
     assert adc_error(tmp_path) < 1
     assert not read_exam(tmp_path).notices
-    rewrite(tmp_path, lambda file: file.remove_private_tags())
+    rewrite(tmp_path / "series002", lambda file: file.remove_private_tags())
     with pytest.raises(InputError, match="scale slopes were removed"):
         read_exam(tmp_path)
 

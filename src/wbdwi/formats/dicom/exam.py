@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pydicom.uid import JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless
+
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Contrast, Exam, Identity, Notice, Request, Source, b_list
 from wbdwi.core.progress import Progress, within
@@ -26,6 +28,7 @@ from wbdwi.formats.dicom.write import SIMULATOR_MODEL_NAME
 from wbdwi.formats.series_kinds import ADC_MAP, CALCULATED, names_reversed_polarity
 from wbdwi.formats.stacks import PLANES, Setting, Stack, merge_near_b_values
 
+_LOSSY_SYNTAXES = (JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless)
 _B_REMEDY = "Export it again, keeping the vendor's private tags, or give all the b-values with --b-values."
 
 
@@ -112,7 +115,8 @@ class _Study:
             return replace(exam, identity=self.identity, simulated=SIMULATOR_MODEL_NAME in models)
         headers = [self.headers[stack] for place in chosen.layout.places for stack in place.stacks]
         first = min(headers, key=lambda header: header.number("SeriesNumber") or 0)
-        if vendors.display_scale(first) is None and any(len(place.sources) > 1 for place in chosen.layout.places):
+        pieced = [stack for place in chosen.layout.places if len(place.sources) > 1 for stack in place.stacks]
+        if any(vendors.display_scale(self.headers[stack]) is None for stack in pieced):
             raise InputError(
                 "The b-values are in separate Philips series whose scale slopes were removed, so ADC would be wrong.",
                 "Export them again, keeping the vendor's private tags.",
@@ -120,7 +124,7 @@ class _Study:
         lossy = Notice("lossy-compression", "The DWI was compressed with loss, which alters ADC. Export the originals.")
         return replace(
             exam,
-            notices=exam.notices + [lossy] * any(header.text("LossyImageCompression") == "01" for header in headers),
+            notices=exam.notices + [lossy] * any(map(_is_lossy, headers)),
             identity=first.identity,
             scanner=_scanner(first),
             bmi=_bmi(first),
@@ -194,6 +198,10 @@ def _no_dwi(reasons: set[str | None]) -> InputError:
         "The exam has no acquired diffusion-weighted series.",
         "Export the acquired diffusion (trace) series, with at least two b-values.",
     )
+
+
+def _is_lossy(header: Header) -> bool:
+    return header.text("LossyImageCompression") == "01" or header.text("TransferSyntaxUID") in _LOSSY_SYNTAXES
 
 
 def _bmi(header: Header) -> float | None:

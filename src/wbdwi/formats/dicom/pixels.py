@@ -10,13 +10,10 @@ from pydicom.pixels import get_decoder, pixel_array
 
 from wbdwi.formats.dicom.headers import Header
 from wbdwi.formats.dicom.vendors import display_scale
+from wbdwi.formats.dicom.write import write_dataset
 
-_FRAME_SCALES = (
-    "PerFrameFunctionalGroupsSequence",
-    "SharedFunctionalGroupsSequence",
-    "RescaleSlope",
-    "RescaleIntercept",
-)
+_RESCALE = ("RescaleSlope", "RescaleIntercept")
+_PIXEL_FORMAT = ("SamplesPerPixel", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit")
 
 
 def read_signal(header: Header) -> np.ndarray:
@@ -28,19 +25,29 @@ def read_signal(header: Header) -> np.ndarray:
 def read_quantity(header: Header) -> np.ndarray:
     """A map's values in its own unit."""
     pixels = _rescaled(header)
-    if header.number("RescaleSlope") in (None, 1):
+    if _rescale(header) == (1, 0):  # the mapping starts from the stored values
         for mapping in header.items("RealWorldValueMappingSequence")[:1]:
             slope, intercept = map(mapping.number, ("RealWorldValueSlope", "RealWorldValueIntercept"))
             return pixels * np.float32(slope or 1) + (intercept or 0)
     return pixels
 
 
+def _rescale(header: Header) -> tuple[float, float]:
+    """Slope and intercept. One that cannot be read, such as `1,5`, is not taken for absent."""
+    slope, intercept = map(header.numbers, _RESCALE)
+    if (len(slope), len(intercept)) != tuple(min(len(header.words(keyword)), 1) for keyword in _RESCALE):
+        raise header.damaged()
+    return (slope[0] or 1) if slope else 1, intercept[0] if intercept else 0
+
+
 def _rescaled(header: Header) -> np.ndarray:
+    slope, intercept = _rescale(header)
     try:
         pixels, is_rescaled = _stored(header)
     except Exception as error:  # the decoders raise many kinds on damaged input
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):  # the machine's fault
+            raise
         raise header.damaged() from error
-    slope, intercept = header.number("RescaleSlope") or 1, header.number("RescaleIntercept") or 0
     return pixels if is_rescaled or (slope, intercept) == (1, 0) else pixels.astype(np.float32) * slope + intercept
 
 
@@ -63,27 +70,32 @@ def _decode(header: Header) -> tuple[np.ndarray, bool]:
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     is_ours = get_decoder(dataset.file_meta.TransferSyntaxUID).is_available
-    if not is_ours and header.part is not None:
-        for keyword in _FRAME_SCALES:  # GDCM would apply one frame's scale to all
-            dataset.pop(keyword, None)
-        dataset.SOPClassUID = dataset.file_meta.MediaStorageSOPClassUID = pydicom.uid.MRImageStorage
-    frames = pixel_array(dataset) if is_ours else _decode_with_gdcm(dataset)
+    # GDCM would apply one frame's scale to all.
+    frames = pixel_array(dataset) if is_ours else _decode_with_gdcm(dataset, _RESCALE * (header.part is None))
     return frames.reshape(-1, dataset.Rows, dataset.Columns), not is_ours
 
 
 def _read_plain(header: Header, place: range) -> np.ndarray:
     """Nearly every MR file; reading it here is several times quicker than through pydicom."""
-    count = int(header.number("Rows") or 0) * int(header.number("Columns") or 0)
     with header.file.path.open("rb", buffering=0) as stream:
         stream.seek(place.start)
-        pixels = np.frombuffer(stream.read(len(place)), "<i2" if header.number("PixelRepresentation") else "<u2", count)
+        pixels = np.frombuffer(stream.read(len(place)), "<i2" if header.number("PixelRepresentation") else "<u2")
     unused_bits = 16 - int(header.number("BitsStored") or 16)
     return pixels << unused_bits >> unused_bits if unused_bits else pixels
 
 
-def _decode_with_gdcm(dataset: pydicom.Dataset) -> np.ndarray:
-    """GDCM, inside SimpleITK, reads JPEG Lossless and JPEG-LS without a GPL library. It reads files only."""
+def _decode_with_gdcm(dataset: pydicom.Dataset, also: tuple[str, ...]) -> np.ndarray:
+    """GDCM, inside SimpleITK, reads JPEG Lossless and JPEG-LS without a GPL library. It reads files only.
+
+    It gets little but the pixels, since ITK inverts MONOCHROME1 and refuses geometry that is of no concern here.
+    """
+    kept = (*_PIXEL_FORMAT, "PixelRepresentation", "PixelData", *also)
+    bare = pydicom.Dataset({dataset[keyword].tag: dataset[keyword] for keyword in kept if keyword in dataset})
+    bare.SOPClassUID, bare.SOPInstanceUID = pydicom.uid.MRImageStorage, "1"
+    bare.PhotometricInterpretation = "MONOCHROME2"
+    bare.ensure_file_meta()
+    bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory(prefix="wbdwi-") as folder:
         path = Path(folder, "image.dcm")
-        dataset.save_as(path)
+        write_dataset(bare, path)
         return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
