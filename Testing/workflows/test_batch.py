@@ -17,6 +17,7 @@ from support.cohorts import BROKEN, add_broken_exams, cluster, kill_while_busy, 
 from support.exams import rewrite, snapshot, station, write_dicom, write_images
 from support.processes import host_command
 from wbdwi.cli.main import main
+from wbdwi.core.atomic import staging_in
 from wbdwi.core.progress import silent
 from wbdwi.formats.exam_finder import find_exams
 from wbdwi.formats.segmentations import write_mask
@@ -213,3 +214,22 @@ def test_runs_through_slicers_script(repository, tmp_path):
     run = host_command(*script, "batch", tmp_path / "root", "--out", tmp_path / "out", "--job", "maps")
     assert run.returncode == 0, run.stderr
     assert rows_by_source(tmp_path / "out")["exam"]["b_values"] == "50, 900"
+
+
+def test_cancel_ends_the_calls_that_have_begun():
+    def cancel(name, outcome):
+        raise KeyboardInterrupt
+
+    before = psutil.Process().children()
+    with pytest.raises(KeyboardInterrupt):
+        Spreading(workers=2).run({"hang": partial(time.sleep, 600), "fine": os.getpid}, cancel)
+    assert set(psutil.Process().children()) <= set(before)
+
+
+def test_exam_whose_case_was_busy_is_tried_again(tmp_path):
+    run = partial(wbdwi.batch, write_images(tmp_path / "root", station()), tmp_path / "out", job="maps")
+    run()
+    (case,) = (tmp_path / "out" / "cases").iterdir()
+    with staging_in(case), pytest.raises(wbdwi.InputError, match="Another job"):
+        run(fit="weighted")
+    assert not run(fit="weighted")["failures"]

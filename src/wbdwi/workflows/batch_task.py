@@ -7,16 +7,16 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Notice, Request
-from wbdwi.formats.case import PROVENANCE, RESULTS, Case
+from wbdwi.core.exam import Notice
+from wbdwi.formats.case import RESULTS, Case
 from wbdwi.formats.cohort import Cohort, Record, is_cohort
 from wbdwi.formats.exam_finder import FoundExam, stamp
-from wbdwi.formats.exam_reader import read_exam
 from wbdwi.workflows.export import export
 from wbdwi.workflows.frontal import thumbnail
 from wbdwi.workflows.isolation import Failure
@@ -54,9 +54,7 @@ class Task:
             stats(case.folder)
         else:
             with self._gathered() as exam:
-                if self._is_of_other_images(case, exam):
-                    self.cohort.set_aside(self.name)
-                job_function(self.job)(exam, case.folder, **self.options)
+                self._compute(exam, case)
         warnings = [asdict(notice) for notice in self._export(case)]
         mip = thumbnail(Review.read(case, needs_dwi=False))
         return Record(self.inputs, case_stamp(case), True, self.with_dicom, mip=mip, warnings=warnings)
@@ -83,14 +81,17 @@ class Task:
                 place(self.root / file, target)
             yield Path(folder)
 
-    def _is_of_other_images(self, case: Case, exam: Path) -> bool:
-        if not (case.folder / PROVENANCE).exists():
-            return False
-        given: dict[str, Any] = {
-            name: self.options.get(name) for name in ("study", "acquisition", "b_values", "contrast")
-        }
-        request = Request(**given, for_marrow=self.job == "marrow")
-        return read_exam(exam, request=request).fingerprint() != case.read_provenance()["fingerprint"]
+    def _compute(self, exam: Path, case: Case) -> None:
+        """The job itself finds out whether the exam's images have changed."""
+        run = partial(job_function(self.job), exam, case.folder, **self.options)
+        try:
+            run()
+            return
+        except InputError as error:
+            if "the case of another exam" not in error.cause:
+                raise
+        self.cohort.set_aside(self.name)
+        run()
 
     def _export(self, case: Case) -> list[Notice]:
         try:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from wbdwi.core.failures import explain
 
 Outcome = TypeVar("Outcome")
 _CALL, _OUTCOME = "call.pickle", "outcome.pickle"
+_POLL_S = 0.05
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
 
@@ -27,7 +29,9 @@ class Failure:
     is_refusal: bool = False  # the input's fault, so that trying again would not help
 
 
-def isolated(call: Callable[[], Outcome], timeout_s: float, threads: int | None = None) -> Outcome | Failure:
+def isolated(
+    call: Callable[[], Outcome], timeout_s: float, threads: int | None = None, stop: threading.Event | None = None
+) -> Outcome | Failure:
     """`call` must be picklable. It travels in a private folder, so no path stands on a command line."""
     limit = {"OMP_NUM_THREADS": str(threads)} if threads else {}
     with tempfile.TemporaryDirectory(prefix="wbdwi-", ignore_cleanup_errors=True) as folder:
@@ -39,12 +43,12 @@ def isolated(call: Callable[[], Outcome], timeout_s: float, threads: int | None 
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,  # libraries' messages name files
         ) as process:
+            deadline, stop = time.monotonic() + timeout_s, stop or threading.Event()
             try:
-                process.wait(timeout_s)
-            except subprocess.TimeoutExpired:
-                return Failure(
-                    f"It was stopped after {timeout_s / 60:g} minutes.", "Allow more with --timeout-minutes."
-                )
+                while process.poll() is None:
+                    if stop.wait(_POLL_S) or time.monotonic() > deadline:
+                        cause = f"It was stopped after {timeout_s / 60:g} minutes."
+                        return Failure(cause, "Allow more with --timeout-minutes.")
             finally:
                 process.kill()
         if process.returncode or not Path(folder, _OUTCOME).exists():
@@ -61,7 +65,9 @@ def serve(folder: str) -> None:
     try:
         outcome = pickle.loads(Path(folder, _CALL).read_bytes())()
     except Exception as error:
-        outcome = Failure(*explain(error), is_refusal=isinstance(error, InputError))
+        # A full disk, a missing permission or another job's lock may be gone at the next run.
+        is_passing = getattr(error.__cause__, "errno", None) is not None
+        outcome = Failure(*explain(error), is_refusal=isinstance(error, InputError) and not is_passing)
     Path(folder, _OUTCOME).write_bytes(pickle.dumps(outcome))
 
 

@@ -1,14 +1,15 @@
 """Many independent calls on Dask: on this machine, where nothing listens on any port, or on a cluster."""
 
 import logging
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import dask.threaded
-from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 
 from wbdwi.core.errors import InputError
@@ -40,10 +41,16 @@ class Spreading:
 
     def _here(self, calls: Mapping[str, Callable[[], Any]], done: Callable[[str, Any], None]) -> None:
         workers = min(self.workers or min(CPU_COUNT, _MOST_DEFAULT_WORKERS), len(calls))
-        run = partial(isolated, timeout_s=60 * self.timeout_minutes, threads=max(CPU_COUNT // workers, 1))
+        stop = threading.Event()
+        run = partial(isolated, timeout_s=60 * self.timeout_minutes, threads=max(CPU_COUNT // workers, 1), stop=stop)
         graph = {name: (partial(run, call),) for name, call in calls.items()}
-        with Callback(posttask=lambda name, outcome, *_: done(name, outcome)):
-            dask.threaded.get(graph, list(graph), num_workers=workers)
+        # Not Dask's `with Callback`, which would hear the computations of every thread.
+        after_each = (None, None, None, lambda name, outcome, *_: done(name, outcome), None)
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                dask.threaded.get(graph, list(graph), pool=pool, callbacks=[after_each], chunksize=1)
+            finally:
+                stop.set()  # on an error or a cancel, Dask lets the calls that have begun run on
 
     def _on_cluster(self, calls: Mapping[str, Callable[[], Any]], done: Callable[[str, Any], None]) -> None:
         try:
