@@ -3,17 +3,27 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
-import urllib.request
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support.missing import leave_out
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_ROUND_TRIP = """
+function Initialize()
+  local answers = io.open('answers.txt', 'w')
+  for path in io.lines('files.txt') do
+    local file = io.open(path, 'rb')
+    local sent = file:read('*a')
+    file:close()
+    local answer = ParseJson(RestApiPost('/instances', sent))
+    answer['Unchanged'] = RestApiGet('/instances/' .. answer['ID'] .. '/file') == sent
+    answers:write(DumpJson(answer), '\\0')
+  end
+  answers:close()
+  RestApiPost('/tools/shutdown', '')
+end
+"""
 
 
 def program(name):
@@ -31,33 +41,14 @@ def dcmqi(name, *arguments):
     subprocess.run([program(name), *map(str, arguments)], check=True, capture_output=True)
 
 
-@contextmanager
-def orthanc(folder):
-    """Yields a function that calls a new Orthanc's REST interface. It answers this machine only."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    settings = {
-        "HttpPort": port,
-        "RemoteAccessAllowed": False,
-        "DicomServerEnabled": False,
-        "StorageDirectory": str(folder),
-        "IndexDirectory": str(folder),
-        "SyncStorageArea": False,
-    }
-    (folder / "orthanc.json").write_text(json.dumps(settings))
+def through_orthanc(files, folder):
+    """Orthanc's answer to storing each file, and whether it comes back `Unchanged`.
 
-    def call(path, data=None):
-        request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", data, {"Content-Type": "application/dicom"})
-        with _DIRECT.open(request, timeout=60) as answer:
-            return answer.read()
-
-    with subprocess.Popen([program("Orthanc"), folder / "orthanc.json"], stderr=subprocess.DEVNULL) as server:
-        try:
-            for _ in range(300):
-                with suppress(OSError):
-                    call("/system")
-                    break
-                time.sleep(0.1)
-            yield call
-        finally:
-            server.kill()
+    A script within Orthanc calls its REST interface, since its HTTP server cannot be bound to loopback.
+    """
+    settings = {"HttpServerEnabled": False, "DicomServerEnabled": False, "SyncStorageArea": False}
+    (folder / "orthanc.json").write_text(json.dumps({**settings, "LuaScripts": ["round_trip.lua"]}))
+    (folder / "round_trip.lua").write_text(_ROUND_TRIP)
+    (folder / "files.txt").write_text("\n".join(map(str, files)))
+    subprocess.run([program("Orthanc"), "orthanc.json"], cwd=folder, check=True, capture_output=True, timeout=300)
+    return [json.loads(answer) for answer in (folder / "answers.txt").read_text().split("\0")[:-1]]

@@ -16,7 +16,7 @@ import SimpleITK as sitk
 import wbdwi
 from support.exams import rewrite, snapshot, station, write_dicom, write_images
 from support.missing import leave_out
-from support.pacs import dcmqi, orthanc, validation_errors
+from support.pacs import dcmqi, through_orthanc, validation_errors
 from wbdwi.cli.main import main
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
@@ -128,14 +128,10 @@ def test_itk_reads_the_composed_series_that_the_masks_refer_to(source_case, expo
 
 def test_orthanc_stores_and_returns_it_as_one_study(exported, tmp_path):
     files = sorted(exported.iterdir())
-    with orthanc(tmp_path) as call:
-        stored = [json.loads(call("/instances", path.read_bytes())) for path in files]
-        assert {each["Status"] for each in stored} == {"Success"}
-        assert len({each["ParentStudy"] for each in stored}) == 1
-        assert len({each["ParentSeries"] for each in stored}) == len(one_of_each_series(exported))
-        assert all(
-            call(f"/instances/{each['ID']}/file") == path.read_bytes() for each, path in zip(stored, files, strict=True)
-        )
+    stored = through_orthanc(files, tmp_path)
+    assert [(each["Status"], each["Unchanged"]) for each in stored] == [("Success", True)] * len(files)
+    assert len({each["ParentStudy"] for each in stored}) == 1
+    assert len({each["ParentSeries"] for each in stored}) == len(one_of_each_series(exported))
 
 
 def test_corrected_mask_is_exported_and_signed_under_the_same_tracking_uid(case, tmp_path):
