@@ -5,6 +5,7 @@ import sys
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from support.exams import station, write_image
 from wbdwi.core.errors import InputError
@@ -84,6 +85,13 @@ def test_nrrd_space_is_followed_or_refused(tmp_path):
     with pytest.raises(InputError, match="time axis"):
         timed = "space directions: (2,0,0,0) (0,3,0,0) (0,0,5,0) (0,0,0,1)"
         read_volume(nrrd(tmp_path, "space: RAST", timed, sizes="2 2 2 1"))
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("suffix", [".nhdr", ".mhd"])
+def test_header_apart_from_its_voxels(tmp_path, suffix, compress):
+    sitk.WriteImage(NOISE.to_sitk(), tmp_path / f"image{suffix}", compress)
+    assert np.array_equal(read_volume(tmp_path / f"image{suffix}").array, NOISE.array)
 
 
 def test_metaimage_without_a_voxel_size_is_refused(tmp_path):

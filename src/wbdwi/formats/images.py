@@ -74,9 +74,9 @@ def write_nrrd(image: sitk.Image, path: Path, *, compress: bool = False) -> None
     with replacing(path) as temporary:
         try:
             sitk.WriteImage(image, _for_itk(temporary), compress, 2, imageIO="NrrdImageIO")
-            with temporary.open("rb") as file:
+            with temporary.open("rb") as file, gzip.open(file) as unpacked:
                 _text_header(file)
-                size = _size_of_rest(gzip.open(file) if compress else file)
+                size = _size_of_rest(unpacked if compress else file)
             if size != sitk.GetArrayViewFromImage(image).nbytes:
                 raise EOFError
         except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -147,27 +147,33 @@ def _from_ras(affine: np.ndarray, units: int) -> np.ndarray:
 
 
 def _read_nrrd(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    reader = _itk_reader(path, "NrrdImageIO")
+    arrays, affine = _read_itk(_itk_reader(path, "NrrdImageIO"))
     with path.open("rb") as file:
         header = _text_header(file)
+        if header.get("encoding", "").lower() in ("gz", "gzip"):  # ITK often stops short of the checksum
+            with gzip.open(path.parent / header["datafile"] if "datafile" in header else file) as unpacked:
+                if _size_of_rest(unpacked) != arrays.nbytes and header.get("byteskip", "0") == "0":
+                    raise EOFError
     _require_placed(path, "spacedirections" in header, "space directions")
     units = set(re.findall(r"\w+", header.get("spaceunits", ""))[:3])  # which ITK ignores
     if header.get("space", "").lower() in _SPACES_THAT_ITK_MIRRORS or units - {"mm"}:
         raise InputError(f"The space of {path.name} has a time axis, or is not in mm.", _CONVERT_AGAIN)
-    return _read_itk(reader)
+    return arrays, affine
 
 
 def _read_meta(path: Path) -> tuple[np.ndarray, np.ndarray]:
     arrays, affine = _read_itk(_itk_reader(path, "MetaImageIO"))
     with path.open("rb") as file:
         header = _text_header(file)
-        _require_placed(path, "elementspacing" in header or "elementsize" in header, "ElementSpacing")
         if header.get("compresseddata", "").lower().startswith(("t", "1")):  # ITK ignores zlib's errors
-            name = header.get("elementdatafile", "")
-            packed = file.read() if name.upper() == "LOCAL" else (path.parent / name).read_bytes()
+            name, stated = header.get("elementdatafile", ""), int(header.get("compresseddatasize", 0))
+            # Without a stated size, ITK unpacks a file from its very start.
+            is_local = name.upper() == "LOCAL"
+            packed = file.read()[:stated] if is_local else (path.parent / name).read_bytes()[: stated or None]
             unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # zlib's or gzip's wrapping
             if len(unpacker.decompress(packed, arrays.nbytes + 1)) != arrays.nbytes or not unpacker.eof:
                 raise EOFError
+    _require_placed(path, "elementspacing" in header or "elementsize" in header, "ElementSpacing")
     return arrays, affine
 
 
