@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 
-import highdicom
 import numpy as np
 import pydicom
 import pytest
@@ -18,8 +17,6 @@ from support.exams import rewrite, snapshot, station, write_dicom, write_images
 from support.missing import leave_out
 from support.pacs import dcmqi, through_orthanc, validation_errors
 from wbdwi.cli.main import main
-from wbdwi.core.geometry import Grid
-from wbdwi.core.volume import Volume
 from wbdwi.formats.case import Case
 from wbdwi.formats.images import read_volume
 from wbdwi.formats.segmentations import write_mask
@@ -101,9 +98,11 @@ def test_dcmqi_reads_back_the_same_voxels_and_figures(source_case, exported, tmp
     found = read_back("paramap2itkimage", exported / "adc.dcm", tmp_path / "adc")
     assert found.grid.matches(adc.grid)
     np.testing.assert_array_equal(found.array, adc.array)
-    by_position = highdicom.imread(exported / "adc.dcm").get_volume(apply_real_world_transform=False, dtype=np.float32)
-    found = Volume(by_position.array, Grid(by_position.shape, by_position.affine)).canonical()
-    np.testing.assert_array_equal(found.array, adc.array)
+    stored = pydicom.dcmread(exported / "adc.dcm")  # dcmqi goes by the frames' order, and others by their positions
+    positions = [each.PlanePositionSequence[0].ImagePositionPatient for each in stored.PerFrameFunctionalGroupsSequence]
+    corners = [(index, 0, 0) for index in range(len(adc.array))]
+    np.testing.assert_allclose(np.array(positions, float), adc.grid.to_patient(corners), atol=1e-3)
+    np.testing.assert_array_equal(stored.pixel_array, adc.array)
     reported = measured(exported / "measurements.dcm", tmp_path)
     for name, key in (("skeleton", "volume_ml"), ("lesions", "tdv_ml")):
         mask = read_back("segimage2itkimage", exported / f"{name}.dcm", tmp_path / name)

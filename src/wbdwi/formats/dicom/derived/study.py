@@ -81,6 +81,7 @@ class Study:
         if self.is_lossy and dataset.Modality != "SR":
             dataset.LossyImageCompression = "01"
         write_dataset(dataset, path)
+        dataset.pop("LossyImageCompression", None)  # highdicom 0.27 fails on a source that has it without a ratio
 
 
 def uid_of(*parts: object) -> UID:
