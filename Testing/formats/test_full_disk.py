@@ -50,14 +50,14 @@ def test_image_is_written_whole_or_not_at_all(tmp_path, name, plane):
 
 
 def test_dicom_is_written_whole_or_not_at_all(tmp_path):
-    large = [station(slices=4, plane=(300, 300), spacing=(5, 0.5, 0.5))]
+    large = [station(slices=4, plane=(160, 160), spacing=(5, 1, 1))]
     with pytest.raises(OSError) as failure, room_for(3000):
         write_dicom(tmp_path / "exam", large)
     assert (explain(failure.value)[0], snapshot(tmp_path)) == ("File too large.", {})
 
     write_dicom(tmp_path / "exam", large)
     case = wbdwi.maps(tmp_path / "exam", tmp_path / "case").case
-    with pytest.raises(OSError) as failure, room_for(1_400_000):  # enough for all but the map
+    with pytest.raises(OSError) as failure, room_for(400_000):  # enough for all but the map
         wbdwi.export(case, dicom=tmp_path / "dicom")
     assert any(entry.name == "write_dataset" for entry in failure.traceback)
     assert not (tmp_path / "dicom").exists()

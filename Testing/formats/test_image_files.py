@@ -82,9 +82,9 @@ def test_nrrd_space_is_followed_or_refused(tmp_path):
         read_volume(nrrd(tmp_path, "spacings: 2 3 5"))
     with pytest.raises(InputError, match="not in mm"):
         read_volume(nrrd(tmp_path, "space: LPS", *place, 'space units: "cm" "cm" "cm"'))
-    with pytest.raises(InputError, match="time axis"):
-        timed = "space directions: (2,0,0,0) (0,3,0,0) (0,0,5,0) (0,0,0,1)"
-        read_volume(nrrd(tmp_path, "space: RAST", timed, sizes="2 2 2 1"))
+    timed = ("space directions: (2,0,0,0) (0,3,0,0) (0,0,5,0) (0,0,0,1)", "space origin: (10,20,30,0)")
+    path = nrrd(tmp_path, "space: right-anterior-superior-time", *timed, sizes="2 2 2 1")
+    assert read_volume(path).grid.origin_mm == pytest.approx((-12, -23, 30))
 
 
 @pytest.mark.parametrize("compress", [False, True])

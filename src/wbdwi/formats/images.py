@@ -23,7 +23,6 @@ MAX_VOXELS = 2_000_000_000
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 _MOST_COMPRESSION = 1032  # that gzip can reach
-_SPACES_THAT_ITK_MIRRORS = ("rast", "last", "right-anterior-superior-time", "left-anterior-superior-time")
 _FIELD = re.compile(r"([\w ]+?) *(?:: |=)(.*)")
 _CONVERT_AGAIN = "Convert it again from DICOM, for example with dcm2niix."
 
@@ -155,10 +154,16 @@ def _read_nrrd(path: Path) -> tuple[np.ndarray, np.ndarray]:
                 if _size_of_rest(unpacked) != arrays.nbytes and header.get("byteskip", "0") == "0":
                     raise EOFError
     _require_placed(path, "spacedirections" in header, "space directions")
-    units = set(re.findall(r"\w+", header.get("spaceunits", ""))[:3])  # which ITK ignores
-    if header.get("space", "").lower() in _SPACES_THAT_ITK_MIRRORS or units - {"mm"}:
-        raise InputError(f"The space of {path.name} has a time axis, or is not in mm.", _CONVERT_AGAIN)
-    return arrays, affine
+    if set(re.findall(r"\w+", header.get("spaceunits", ""))[:3]) - {"mm"}:  # which ITK ignores
+        raise InputError(f"The positions in {path.name} are not in mm.", _CONVERT_AGAIN)
+    return arrays, _unmirrored(affine, header["spacedirections"], header.get("space", "").lower())
+
+
+def _unmirrored(affine: np.ndarray, directions: str, space: str) -> np.ndarray:
+    """ITK takes RAS with time for LPS, and before SimpleITK 2.6 it turns the wrong axis of LAS."""
+    stated = np.array([vector.split(",")[:3] for vector in re.findall(r"\((.*?)\)", directions)[:3]], float)
+    stated *= (-1 if space.startswith("r") else 1, -1 if re.match(r"(r|l|right|left)\W?a", space) else 1, 1)
+    return np.diag([*np.sign((stated[::-1].T * affine[:3, :3]).sum(axis=1)), 1]) @ affine
 
 
 def _read_meta(path: Path) -> tuple[np.ndarray, np.ndarray]:
