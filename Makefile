@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.wbdwi-installed
 
 MODULES := $(abspath WBDWISkeleton WBDWIAtlas UncertaintySeg)
 
-.PHONY: demo gui test test-slicer lint bench pictures scores
+.PHONY: demo gui test test-slicer test-versions lint bench pictures scores
 
 demo: $(INSTALLED)
 	$(BIN)/wbdwi demo --out wbdwi-demo
@@ -22,6 +22,11 @@ test-slicer:
 	$(if $(SLICER),,$(error Give Slicer's launcher: make test-slicer SLICER=/path/to/Slicer))
 	"$(SLICER)" --no-splash --no-main-window --python-script Resources/Scripts/install_packages.py
 	"$(SLICER)" --no-splash --testing --additional-module-paths $(MODULES) --python-script Resources/Scripts/self_test.py
+
+# The logic layer with the package versions of Slicer 5.12, and with the newest. Give PYTHON=python3.12.
+test-versions:
+	PYTHON=$(PYTHON) Testing/versions/run slicer
+	PYTHON=$(PYTHON) Testing/versions/run newest
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -113,7 +113,7 @@ def disturb(command, is_on_a_case, kills, rng):
     def check(*allowed):
         if content() not in allowed and Path("out", ".finished").exists():
             assert is_on_a_case or not any(Path("out", name).exists() for name in INDEXES)
-            Case(Path("out")).discard_staged()
+            Case(Path("out")).clear_up()
         assert content() in allowed
 
     reset()

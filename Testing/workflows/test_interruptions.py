@@ -27,7 +27,7 @@ def test_second_writer_is_refused_and_harms_nothing(exam, tmp_path):
             with pytest.raises(wbdwi.InputError, match="Another job") as refusal:
                 wbdwi.maps(exam, case, computed_b=2000)
             refusals.append(refusal)
-            Case(case).discard_staged()
+            Case(case).clear_up()
 
     results = wbdwi.maps(exam, case, progress=interfere)
     assert refusals and wbdwi.stats(case).content == results.content

@@ -164,7 +164,7 @@ class Session:
             if self._written:
                 from wbdwi.formats.case import Case
 
-                Case(Path(self._written)).discard_staged()
+                Case(Path(self._written)).clear_up()
             self.changed()
 
     def close(self) -> None:

@@ -14,13 +14,17 @@ ANOTHER_FOLDER = "Choose a new or empty folder."
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name to write to, which becomes `path` if the block succeeds."""
+def replacing(path: Path, *, flush: bool = False) -> Iterator[Path]:
+    """A temporary name to write to, which becomes `path` if the block succeeds.
+
+    `flush` is for what cannot be computed again: without it, a power cut may leave the new name on an empty file.
+    """
     temporary = path.with_name(f".{os.getpid()}-{path.name}")
     try:
         yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+        if flush:
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -62,8 +66,8 @@ def staging_in(folder: Path, move_in: Callable[[Path], None] = _move_entries) ->
                 finish()
                 staging.mkdir()
             except OSError as error:
-                cause = f"The output folder cannot be written to ({error.strerror})."
-                raise InputError(cause, ANOTHER_FOLDER) from error
+                cause = f"The case or the output folder cannot be written to ({error.strerror})."
+                raise InputError(cause, "Check permissions and free disk space, or use another folder.") from error
             stack.callback(shutil.rmtree, staging, ignore_errors=True)
             yield staging
             staging.rename(finished)

@@ -43,5 +43,5 @@ def read_assessments(case: Case) -> list[Assessment]:
 
 
 def write_assessments(case: Case, assessments: list[Assessment]) -> None:
-    with replacing(case.folder / ASSESSMENTS) as temporary:
+    with replacing(case.folder / ASSESSMENTS, flush=True) as temporary:
         case.write_json(temporary.name, {"format": FORMAT, "assessments": list(map(asdict, assessments))})

@@ -25,6 +25,10 @@ PROVENANCE, IDENTITY = "provenance.json", "identity.json"
 _COMPUTED = ("maps", "auto", LESION_TABLE, REPORT, IDENTITY)
 
 
+class OtherExamError(InputError):
+    """The folder is the case of other images."""
+
+
 def is_case(folder: Path) -> bool:
     return (folder / PROVENANCE).is_file() and (folder / "maps").is_dir()
 
@@ -57,7 +61,7 @@ class Case:
     def open(cls, folder: Path) -> Case:
         case = cls(folder)
         if (folder / PROVENANCE).is_file() and not case.is_complete:
-            case.discard_staged()
+            case.clear_up()
         if not (folder / PROVENANCE).is_file():
             raise InputError(
                 "The folder is not a case.", "Give a folder that `wbdwi analyze`, `maps` or `marrow` wrote."
@@ -81,7 +85,7 @@ class Case:
         if (self.folder / PROVENANCE).is_file():
             provenance = self.read_provenance()
             if provenance["fingerprint"] != fingerprint:
-                raise InputError("The output folder is the case of another exam.", ANOTHER_FOLDER)
+                raise OtherExamError("The output folder is the case of another exam.", ANOTHER_FOLDER)
             return provenance
         if self.folder.is_file():
             raise InputError("The output path is a file.", ANOTHER_FOLDER)
@@ -152,7 +156,7 @@ class Case:
             for path in sorted(Case(staging).edits.folder.glob("*")):
                 path.replace(self.edits.folder / path.name)
 
-    def discard_staged(self) -> None:
+    def clear_up(self) -> None:
         """Clear away what a killed job left, or move in what it had finished, unless another is at work."""
         with suppress(InputError), staging_in(self.folder, self._take_from):
             pass

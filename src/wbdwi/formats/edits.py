@@ -58,7 +58,7 @@ class Edits:
 
     def write(self, name: str, mask: Volume, correction: Correction) -> None:
         self.folder.mkdir(exist_ok=True)
-        with replacing(self._mask_path(name)) as temporary:
+        with replacing(self._mask_path(name), flush=True) as temporary:
             write_mask(mask, name, temporary)
         stored = {
             "mask_sha256": mask_digest(mask),

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
-from wbdwi.formats.images import write_nrrd
+from wbdwi.formats.itk_files import write_nrrd
 
 
 def write_displacement(displacement_mm: np.ndarray, grid: Grid, path: Path) -> None:

@@ -81,7 +81,7 @@ def train_network(
         losses = [*losses[-200:], loss.item()]
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}
-            with replacing(checkpoint) as temporary:
+            with replacing(checkpoint, flush=True) as temporary:
                 torch.save(state, temporary)
         progress((step + 1) / steps, f"Training, loss {np.mean(losses):.3f}")
     return network, max(steps, done)

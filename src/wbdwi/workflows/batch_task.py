@@ -14,7 +14,7 @@ from typing import Any
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Notice
-from wbdwi.formats.case import RESULTS, Case
+from wbdwi.formats.case import RESULTS, Case, OtherExamError
 from wbdwi.formats.cohort import Cohort, Record, is_cohort
 from wbdwi.formats.exam_finder import FoundExam, stamp
 from wbdwi.workflows.export import export
@@ -48,7 +48,7 @@ class Task:
         if not (is_cohort(self.cohort.folder) and self.root.is_dir()):
             raise OSError("The worker does not see the root and the output folder under the same paths")
         case = self.cohort.case(self.name)
-        case.discard_staged()
+        case.clear_up()
         shutil.rmtree(self.cohort.dicom_folder(self.name), ignore_errors=True)  # it may be of other masks
         if self.is_computed:
             stats(case.folder)
@@ -87,10 +87,8 @@ class Task:
         try:
             run()
             return
-        except InputError as error:
-            if "the case of another exam" not in error.cause:
-                raise
-        self.cohort.set_aside(self.name)
+        except OtherExamError:
+            self.cohort.set_aside(self.name)
         run()
 
     def _export(self, case: Case) -> list[Notice]:

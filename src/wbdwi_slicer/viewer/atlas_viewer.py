@@ -100,7 +100,7 @@ class AtlasViewer:
     def _write_vois(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         storage = slicer.vtkMRMLSegmentationStorageNode()
-        with replacing(folder / VOIS) as temporary:
+        with replacing(folder / VOIS, flush=True) as temporary:
             storage.SetFileName(str(temporary))
             if not storage.WriteData(self.masks):
                 raise InputError(

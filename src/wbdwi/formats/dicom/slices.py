@@ -17,7 +17,7 @@ from wbdwi.core.volume import Volume
 from wbdwi.formats.dicom import vendors
 from wbdwi.formats.dicom.classify import Image
 from wbdwi.formats.dicom.headers import Header
-from wbdwi.formats.images import MAX_VOXELS
+from wbdwi.formats.image_checks import MAX_VOXELS
 
 _TOLERANCE_MM = 0.15
 _MOST_MISSING_IN_A_ROW = 3  # a longer hole is a gap between stations
