@@ -45,7 +45,7 @@ pictures: $(INSTALLED)
 
 DATA = $(or $(WBDWI_SHARED),../shared)/data
 scores: $(INSTALLED)
-	@$(BIN)/wbdwi evaluate --update-card --anatomy $(DATA)/anatomy --bodies mpum/b s0328 s0006 \
+	@$(BIN)/wbdwi evaluate --update-card --seed 2000 --anatomy $(DATA)/anatomy --bodies mpum/b s0328 s0006 \
 		$(foreach exam,siemens-pelvis-a siemens-pelvis-b,--probes $(DATA)/dicom/$(exam) $(DATA)/probes/$(exam).csv)
 
 $(INSTALLED): pyproject.toml constraints.txt

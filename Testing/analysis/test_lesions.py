@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -56,12 +59,22 @@ def test_what_is_not_a_lesion(place, signal, adc):
     ("adc", "as_bone", "as_lesion", "is_found"),
     [
         (900, 1, 0.02, False),
+        (900, 1, 0.2, False),
+        (900, 1, 0.4, True),
         (900, 0, 0.02, True),
         (1800, 1, 0.9, True),
         (1800, 1, 0.3, False),
         (310, 1, 1, False),
     ],
-    ids=["ruled out", "in bone that a reader added", "treated", "perhaps fluid", "fat ghost whatever it says"],
+    ids=[
+        "ruled out",
+        "ghost of an organ",
+        "possible",
+        "in bone that a reader added",
+        "treated",
+        "perhaps fluid",
+        "fat ghost whatever it says",
+    ],
 )
 def test_what_the_network_may_settle(adc, as_bone, as_lesion, is_found):
     values = {"relative_signal": 6, "adc": adc, "skeleton_probability": as_bone, "lesion_probability": as_lesion}
@@ -70,6 +83,14 @@ def test_what_the_network_may_settle(adc, as_bone, as_lesion, is_found):
         maps[name].array[BLOCK] = value
     bone = Voxels.of(maps["adc"])
     assert (LesionSearch(maps, bone).find(LesionRule()) == bone) == is_found
+
+
+def test_stored_case_keeps_the_limits_that_it_was_analysed_with():
+    record = json.loads(json.dumps(asdict(LesionRule(least_mean_probability=0.4))))
+    assert LesionRule.from_record(record).least_mean_probability == 0.4
+    del record["least_mean_probability"], record["least_support"]
+    rule = LesionRule.from_record(record)
+    assert (rule.least_mean_probability, rule.least_support) == (0, 0.5)
 
 
 def test_diffuse_disease_leaves_no_normal_marrow_to_compare_with():

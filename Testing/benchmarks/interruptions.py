@@ -46,7 +46,7 @@ INTO_A_NEW_FOLDER = {
     "compare": "compare case later --out out --same-patient",
     "register": "register first/exam second/exam --out out",
     "atlas": "atlas build table.csv --out out",
-    "atlas-stats": "atlas stats table.csv atlas --out out",
+    "atlas-stats": "atlas stats table.csv --atlas atlas --out out",
     "simulate": f"simulate --out out {SMALL}",
     "train": "train --cases case later --out out --steps 2",
 }

@@ -24,7 +24,7 @@ def found_share(station, centre_mm, radius_mm, brightness):
     ball = np.linalg.norm(grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1)) - centre_mm, axis=-1) < radius_mm
     s0 = ball * brightness * np.median(station.images[min(station.images)].array)
     images = {
-        b_value: image.with_array(np.hypot(image.array, computed_dwi(np.array(ADC_UM2_S), s0, b_value), dtype="f4"))
+        b_value: image.with_array(np.hypot(image.array, computed_dwi(ball * ADC_UM2_S, s0, b_value), dtype="f4"))
         for b_value, image in station.images.items()
     }
     lesions = findings_in(Exam([Station(images)]), model)[1].masks["lesions"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import ndimage
@@ -22,7 +23,6 @@ _NORMAL_MARROW_UM2_S = (300.0, 600.0)
 _THIN_CORE_MM, _SOLID_CORE_MM = (0.0, 5.0, 5.0), (15.0, 5.0, 5.0)
 RIM_VOXELS = 2
 _POSSIBLE, _NO_OPINION, _LIKELY = 0.1, 0.5, 0.8  # the network's probability of a lesion; the second changes nothing
-_LEAST_SUPPORT = 0.5  # a lesion's summed probability, as a share of the smallest lesion
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,13 @@ class LesionRule:
     adc_range_um2_s: tuple[float, float] = (600.0, 2000.0)
     core_adc_um2_s: tuple[float, float] = (650.0, 1600.0)
     above_marrow: float = 1.45  # how much brighter than the patient's normal marrow a thin core must be
+    least_mean_probability: float = 0.3  # the ghost of a spleen on the spine has less
+    least_support: float = 0.8  # summed probability, as a share of the smallest lesion or of the default one
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """A case that states no limits on probability was analysed with these."""
+        return cls(**{"least_mean_probability": 0.0, "least_support": 0.5, **record})
 
     def __post_init__(self) -> None:
         if not (0 < self.threshold < 100 and 0 <= self.min_volume_ml < 1000):
@@ -67,10 +74,13 @@ class LesionSearch:
         self.skeleton = skeleton
         self._signal, self._adc = skeleton.values(maps["relative_signal"]), skeleton.values(maps["adc"])
         self._probability = np.full(len(skeleton), _NO_OPINION, np.float32)
+        self._support = np.ones_like(self._probability)
         if "lesion_probability" in maps:
             # Where only the reader sees bone, the network has not looked for a lesion.
             is_judged = skeleton.values(maps["skeleton_probability"]) >= SKELETON_THRESHOLD
-            self._probability[is_judged] = skeleton.values(maps["lesion_probability"])[is_judged]
+            self._probability[is_judged] = self._support[is_judged] = skeleton.values(maps["lesion_probability"])[
+                is_judged
+            ]
         # Normal marrow's ADC lies between fat's and tumour's, so it can be picked out however much disease there is.
         marrow = self._signal[_within(self._adc, _NORMAL_MARROW_UM2_S)]
         self._marrow_signal = float(np.percentile(marrow, 75)) if marrow.size else 0.0
@@ -95,8 +105,10 @@ class LesionSearch:
         inside = bright & neighbours.grown(core, RIM_VOXELS, through=bright)
         lesions = candidates[inside]
         numbers, fewest = part_numbers(lesions), rule.min_volume_ml / grid.voxel_ml
-        is_supported = np.bincount(numbers, probability[inside]) >= _LEAST_SUPPORT * fewest
-        return lesions[((np.bincount(numbers) >= fewest) & is_supported)[numbers]]
+        counts, support = np.bincount(numbers), np.bincount(numbers, self._support[chosen][inside])
+        needed = rule.least_support * min(rule.min_volume_ml, LesionRule.min_volume_ml) / grid.voxel_ml
+        is_supported = support >= np.maximum(needed, rule.least_mean_probability * counts)
+        return lesions[((counts >= fewest) & is_supported)[numbers]]
 
     def corrected(self, rule: LesionRule, correction: Correction) -> Voxels:
         return correction.applied_to(self.find(replace(rule, threshold=correction.threshold or rule.threshold)))

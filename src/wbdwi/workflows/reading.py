@@ -290,7 +290,7 @@ class Reading:
     def _lesions_in(self, skeleton: Voxels, correction: Correction) -> Voxels:
         if self._search is None or self._search.skeleton is not skeleton:
             self._search = LesionSearch(self.maps, skeleton)
-        return self._search.corrected(LesionRule(**self.provenance["analysis"]["lesion_rule"]), correction)
+        return self._search.corrected(LesionRule.from_record(self.provenance["analysis"]["lesion_rule"]), correction)
 
     def _correction(self, name: str) -> Correction:
         return self.draft.corrections.get(name, Correction.none(self.grid))
