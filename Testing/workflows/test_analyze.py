@@ -9,10 +9,16 @@ import SimpleITK as sitk
 
 import wbdwi
 from support.exams import rewrite, snapshot, station, true_adc, write_dicom, write_images
+from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.exam import Station
 from wbdwi.formats.case import Case
 from wbdwi.formats.images import read_volume
+from wbdwi.models.card import BUNDLED_SKELETON_MODEL
+from wbdwi.models.inference import Segmenter
 from wbdwi.training.scoring import dice
+from wbdwi.training.simulator.exam import simulate_exam
+from wbdwi.training.simulator.label_maps import read_body
+from wbdwi.workflows.exam_scores import findings_in
 
 
 def mask(path):
@@ -130,3 +136,11 @@ def test_histogram_matching_reaches_the_network_but_not_the_adc(simulated, analy
     assert matched.tdv_ml == pytest.approx(analysed.tdv_ml, rel=0.1)
     report = matched.report.read_bytes()
     assert wbdwi.stats(tmp_path).report.read_bytes() == report
+
+
+def test_ghost_of_the_spleen_on_the_spine_is_not_disease(real_data):
+    body = read_body(real_data / "anatomy" / "mpum" / "b_labels.nii.gz")
+    healthy = simulate_exam(body, wbdwi.Protocol(), seed=1006, lesion_count=0, marrow="fatty")
+    _, found = findings_in(healthy.exam, Segmenter(BUNDLED_SKELETON_MODEL))
+    assert volume_ml(found.masks["lesions"]) < 15  # the ghost has 80 ml
+    assert "ghost-excluded" in [notice.code for notice in found.notices]

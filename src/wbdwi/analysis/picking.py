@@ -47,11 +47,12 @@ def lesion_around(signal: Volume, adc_um2_s: Volume, skeleton: Volume, index: in
     )
 
 
-def with_rim(lesion: Voxels) -> Voxels:
-    start = lesion.positions.min(axis=1) - RIM_VOXELS
-    inside = np.zeros(np.ptp(lesion.positions, axis=1) + 2 * RIM_VOXELS + 1, bool)
+def with_rim(lesion: Voxels, voxels: int | np.ndarray = RIM_VOXELS) -> Voxels:
+    """`voxels` may differ between the axes."""
+    start = lesion.positions.min(axis=1) - voxels
+    inside = np.zeros(np.ptp(lesion.positions, axis=1) + 2 * voxels + 1, bool)
     inside[tuple(lesion.positions - start[:, None])] = True
-    return Voxels.in_box(ndimage.maximum_filter(inside, 2 * RIM_VOXELS + 1), start, lesion.grid)
+    return Voxels.in_box(ndimage.maximum_filter(inside, 2 * voxels + 1), start, lesion.grid)
 
 
 def nearest_part(parts: Sequence[Voxels], index: int, within_mm: float = NEAR_MM) -> int | None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wbdwi.analysis.anatomy import anatomical_doubt, anatomy_notices
+from wbdwi.analysis.ghosts import ghost_notice, ghosts_among
 from wbdwi.analysis.lesions import LesionRule, LesionSearch, relative_signal
 from wbdwi.analysis.normalising import normalised_b900
 from wbdwi.analysis.skeleton import SKELETON_THRESHOLD, doubt_about, rounded, skeleton_at, uncertainty
@@ -65,10 +66,16 @@ def find_disease(
     maps["normalised_b900"], reference = normalised_b900(adc, s0, maps.get("canal"), muscle)
     searched = Voxels.of(edited_skeleton) if edited_skeleton else skeleton
     search = LesionSearch({"adc": adc, **maps}, searched)
-    masks["lesions"] = search.find(rule).mask()
+    lesions, notices = search.find(rule), anatomy_notices(searched, regions)
+    if maps.keys() >= {"organs", "lesion_probability"} and (ghosts := ghosts_among(lesions, signal, maps["organs"])):
+        for ghost in ghosts:  # in the map, so that they stay out at a reader's threshold too
+            maps["lesion_probability"].array.put(ghost.indices, 0)
+        search = LesionSearch({"adc": adc, **maps}, searched)
+        lesions, notices = search.find(rule), notices + list(map(ghost_notice, ghosts))
+    masks["lesions"] = lesions.mask()
     if "lesions" in corrections:
         corrected["lesions"] = search.corrected(rule, corrections["lesions"]).mask()
-    return Findings(maps, masks, corrected, None, reference, anatomy_notices(searched, regions))
+    return Findings(maps, masks, corrected, None, reference, notices)
 
 
 def _network_maps(said: Prediction, other_skeleton: Volume | None) -> tuple[dict[str, Volume], Volume | None]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wbdwi.analysis.ghosts import GHOST_EXCLUDED
 from wbdwi.analysis.morphology import part_numbers
 from wbdwi.analysis.skeleton import rounded, skeleton_at
 from wbdwi.core.correction import Correction
@@ -63,7 +64,9 @@ def with_lymphoma(
     corrected = {name: mask for name, mask in findings.corrected.items() if name != "lesions"}
     if correction is not None:
         corrected["lesions"] = correction.applied_to(lesions).mask()
-    return replace(findings, maps=maps, masks=findings.masks | {"lesions": lesions.mask()}, corrected=corrected)
+    masks = findings.masks | {"lesions": lesions.mask()}
+    notices = [each for each in findings.notices if each.code != GHOST_EXCLUDED]
+    return replace(findings, maps=maps, masks=masks, corrected=corrected, notices=notices)
 
 
 def find_lymphoma(scan: Scan, model: Segmenter, min_volume_ml: float) -> tuple[Volume, Voxels]:
