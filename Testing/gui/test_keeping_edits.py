@@ -216,14 +216,14 @@ def test_case_that_is_changed_from_outside_is_shown_anew_and_not_exported_unseen
     assert before_ml > shown_tdv_ml(reader) == pytest.approx(saved(case)["lesions"]["tdv_ml"], abs=0.051)
 
     lesion = reader.viewer.lesions[1]
-    write_volume(lesion.mask(), case / "edited" / "lesions.nii.gz")
+    write_volume(lesion.mask(), case / "edited" / "lesions.nrrd")
     reader.wait_for(lambda: reader.sees("Results.more").startswith("1 lesion "), seconds=20)
     assert shown_tdv_ml(reader) == pytest.approx(lesion.volume_ml, abs=0.051)
 
 
 def test_save_counts_a_mask_that_another_program_has_just_put_there(case):
     reading = Reading(case)
-    write_volume(reading.draft.lesions[1].mask(), case / "edited" / "skeleton.nii.gz")
+    write_volume(reading.draft.lesions[1].mask(), case / "edited" / "skeleton.nrrd")
     reading.remove_lesion(reading.draft.lesions[0])
     reading.save()
     assert saved(case)["skeleton"]["mask"] == "edited"

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from monai.networks.nets import UNet
 
 import wbdwi
 from support.anatomy import write_label_map
@@ -68,7 +69,10 @@ def test_training_resumes_and_its_model_analyses(anatomy, tmp_path, monkeypatch,
 
 def test_paper_preset_is_the_published_network():
     network = Network(RECIPES["paper"].architecture)
-    assert (network.channels, network.num_res_units, network.dropout) == ((16, 32, 64, 128, 256), 2, 0.3)
+    published = UNet(3, 2, 1, (16, 32, 64, 128, 256), (2, 2, 2, 2), num_res_units=2, norm="batch", dropout=0.3)
+    network.load_state_dict(published.state_dict())
+    rates = [[part.p for part in each.modules() if isinstance(part, torch.nn.Dropout)] for each in (network, published)]
+    assert rates[0] == rates[1]
     assert network(torch.zeros(2, 2, 16, 16, 16)).shape == (2, 1, 16, 16, 16)
 
 

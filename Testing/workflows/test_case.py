@@ -117,11 +117,17 @@ def test_interrupted_run_leaves_the_old_case_or_none(simulated, case, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-def test_case_cut_off_while_files_move_in_is_not_taken_for_whole(simulated, analysed, case, monkeypatch):
+def test_case_cut_off_while_files_move_in_is_finished_by_the_next_job(simulated, analysed, case, monkeypatch):
     move = Path.replace
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Path, "replace", lambda path, to: 1 / 0 if path.name == "s0.nrrd" else move(path, to))
         wbdwi.analyze(simulated / "exam", case)
+    assert not (case / "results.json").exists()
+    assert wbdwi.stats(case).content == analysed.content
+
+
+def test_case_without_results_is_not_taken_for_whole(simulated, analysed, case):
+    (case / "results.json").unlink()
     with pytest.raises(wbdwi.InputError, match="did not finish"):
         wbdwi.stats(case)
     assert wbdwi.analyze(simulated / "exam", case).content == analysed.content

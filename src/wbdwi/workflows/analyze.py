@@ -96,14 +96,12 @@ def analyze(
         provenance = {**scan.provenance, "analysis": record, **kept_marrow(marrow)}
         all_maps = computed.volumes | findings.maps
         review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow)
-        results = write_results(staging, review, case.folder, within(progress, 0.7, 0.95))
-        progress(0.95, "Writing maps and masks")
+        results = write_results(staging, review, case.folder, within(progress, 0.7, 1))
         for each in writing:
             each.result()
         staging.write_provenance(provenance)
         for name, mask in findings.corrected.items():
             staging.edits.write(name, mask, corrections[name])
-    progress(1, "Done")
     return results
 
 

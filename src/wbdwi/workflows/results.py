@@ -61,5 +61,5 @@ def write_results(staging: Case, review: Review, destination: Path, progress: Pr
         figures = draw_figures(shown, review.maps, review.masks, rows)
     page = render_report(content, review.provenance, review.identity, list(map(asdict, rows)), figures, marrow_figures)
     (staging.folder / REPORT).write_text(page, encoding="utf-8")
-    progress(1, "Report drawn")
+    progress(1, "Done")
     return Results(destination, content, rows)
