@@ -2,7 +2,7 @@
 
 python Testing/benchmarks/speed.py [--large]
 
-`--large` times an exam of ten times the voxels instead, which needs 12 GB each of memory and disk.
+`--large` times an exam of ten times the voxels instead, which needs 13 GB each of memory and disk.
 """
 
 import shutil
