@@ -35,6 +35,7 @@ STORED = Path(__file__).parents[1] / "stored"
 MOST_NEW_BYTES, MOST_SECONDS = 2 * 2**30, 60
 _ODD_VALUES = (None, True, -1, 0, 0.5, 10**12, 1e300, "", "x", "../x", [], [0], ["x"], {}, {"x": 1})
 _PIXELS = ("PixelData", "BitsStored", "PixelRepresentation")
+_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
 _FRAMES = ("Rows", "Columns", "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
 
 
@@ -140,7 +141,9 @@ def _dicom(folder, convert=lambda folder: None):
     """Each file is one of many, so a fault in anything but its pixels can be noticed."""
 
     def is_right(fault, found, expected):
-        if not fault.is_cut and fault.changes(_PIXELS):
+        header = fault.whole[: fault.whole.rfind(_PIXEL_DATA_TAG) + 12]
+        overwrites_pixels = fault.damaged.startswith(header) and len(fault.damaged) > len(fault.whole)
+        if overwrites_pixels or (not fault.is_cut and fault.changes(_PIXELS)):
             return True
         images = [(b_value, image) for station in found.stations for b_value, image in station.images.items()]
         errors = [image.array / exams.true_signal(image.grid, b_value) - 1 for b_value, image in images]
