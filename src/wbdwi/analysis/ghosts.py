@@ -8,7 +8,6 @@ from wbdwi.core.exam import Notice
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 
-GHOST_EXCLUDED = "ghost-excluded"
 _SMALLEST_ML = 10.0  # a smaller lesion resembles some part of an organ by chance
 _SHIFTS_MM = (50.0, 220.0)
 _RIM_MM = 8.0
@@ -26,7 +25,7 @@ def ghost_notice(ghost: Voxels) -> Notice:
         f"{ghost.volume_ml:.0f} ml of bright signal at S = {height_mm:.0f} mm has the shape of an organ beside it, "
         "so it was taken for that organ's ghost and is not in TDV. Check it, and add it if it is disease."
     )
-    return Notice(GHOST_EXCLUDED, message)
+    return Notice("ghost-excluded", message)
 
 
 def _repeats(lesion: Voxels, signal: Volume, organs: Volume) -> bool:

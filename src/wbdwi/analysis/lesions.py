@@ -78,9 +78,8 @@ class LesionSearch:
         if "lesion_probability" in maps:
             # Where only the reader sees bone, the network has not looked for a lesion.
             is_judged = skeleton.values(maps["skeleton_probability"]) >= SKELETON_THRESHOLD
-            self._probability[is_judged] = self._support[is_judged] = skeleton.values(maps["lesion_probability"])[
-                is_judged
-            ]
+            judged = skeleton.values(maps["lesion_probability"])[is_judged]
+            self._probability[is_judged] = self._support[is_judged] = judged
         # Normal marrow's ADC lies between fat's and tumour's, so it can be picked out however much disease there is.
         marrow = self._signal[_within(self._adc, _NORMAL_MARROW_UM2_S)]
         self._marrow_signal = float(np.percentile(marrow, 75)) if marrow.size else 0.0

@@ -40,11 +40,12 @@ def find_disease(
     adc: Volume,
     s0: Volume,
     said: Prediction,
-    rule: LesionRule,
+    rule: LesionRule | None,
     edited_skeleton: Volume | None = None,
     corrections: Mapping[str, Correction] = MappingProxyType({}),
     by_atlas: AtlasSkeleton | None = None,
 ) -> Findings:
+    """Without a `rule`, bone lesions are not looked for."""
     maps, muscle = _network_maps(said, by_atlas.probability if by_atlas else None)
     probability, regions = maps["skeleton_probability"], maps.get("regions")
     skeleton = skeleton_at(probability, SKELETON_THRESHOLD)
@@ -65,8 +66,11 @@ def find_disease(
     maps["relative_signal"] = signal
     maps["normalised_b900"], reference = normalised_b900(adc, s0, maps.get("canal"), muscle)
     searched = Voxels.of(edited_skeleton) if edited_skeleton else skeleton
+    notices = anatomy_notices(searched, regions)
+    if rule is None:
+        return Findings(maps, masks, corrected, None, reference, notices)
     search = LesionSearch({"adc": adc, **maps}, searched)
-    lesions, notices = search.find(rule), anatomy_notices(searched, regions)
+    lesions = search.find(rule)
     if maps.keys() >= {"organs", "lesion_probability"} and (ghosts := ghosts_among(lesions, signal, maps["organs"])):
         for ghost in ghosts:  # in the map, so that they stay out at a reader's threshold too
             maps["lesion_probability"].array.put(ghost.indices, 0)

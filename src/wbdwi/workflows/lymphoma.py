@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wbdwi.analysis.ghosts import GHOST_EXCLUDED
 from wbdwi.analysis.morphology import part_numbers
 from wbdwi.analysis.skeleton import rounded, skeleton_at
 from wbdwi.core.correction import Correction
@@ -61,12 +60,10 @@ def with_lymphoma(
     lesions = Voxels.none(scan.maps["adc"].grid)
     if model and not findings.doubt:
         maps["lesion_probability"], lesions = find_lymphoma(scan, model, min_volume_ml)
-    corrected = {name: mask for name, mask in findings.corrected.items() if name != "lesions"}
+    corrected = dict(findings.corrected)
     if correction is not None:
         corrected["lesions"] = correction.applied_to(lesions).mask()
-    masks = findings.masks | {"lesions": lesions.mask()}
-    notices = [each for each in findings.notices if each.code != GHOST_EXCLUDED]
-    return replace(findings, maps=maps, masks=masks, corrected=corrected, notices=notices)
+    return replace(findings, maps=maps, masks=findings.masks | {"lesions": lesions.mask()}, corrected=corrected)
 
 
 def find_lymphoma(scan: Scan, model: Segmenter, min_volume_ml: float) -> tuple[Volume, Voxels]:

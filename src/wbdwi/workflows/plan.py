@@ -73,7 +73,8 @@ class Plan:
                 physique, said.probability("skeleton"), self.skeleton_atlas, within(progress, 0.2, 0.7)
             )
             record["skeleton_atlas"] = by_atlas.record
-        found = find_disease(scan.maps["adc"], scan.maps["s0"], said, self.rule, edited_skeleton, corrections, by_atlas)
+        rule = None if self.disease == LYMPHOMA else self.rule
+        found = find_disease(scan.maps["adc"], scan.maps["s0"], said, rule, edited_skeleton, corrections, by_atlas)
         found = replace(found, notices=found.notices + (by_atlas.notices if by_atlas else []))
         if self.normal:
             progress(0.7, "Comparing with the normal atlas")
