@@ -115,7 +115,7 @@ def test_damaged_or_newer_model_is_refused(tmp_path):
     (folder / "weights.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="weights are damaged"):
         Segmenter(folder)
-    (folder / "card.json").write_text(json.dumps({"format": 3}))
+    (folder / "card.json").write_text(json.dumps({"format": 4}))
     with pytest.raises(InputError, match="newer"):
         Segmenter(folder)
     with pytest.raises(InputError, match=r"no valid card\.json"):

@@ -10,9 +10,11 @@ from typing import Any
 
 from wbdwi.core.atomic import replacing
 from wbdwi.core.errors import InputError
-from wbdwi.models.inputs import INPUTS
+from wbdwi.core.regions import REGIONS
+from wbdwi.models.inputs import INPUTS, INPUTS_WITH_DIXON
 
-FORMAT = 2
+FORMAT = 3
+BONES_OUTPUT = "bones"  # the last output of the anatomy network, and of no other
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
 BUNDLED_MODELS = Path(__file__).parent / "bundled"  # a folder for each kind
@@ -23,7 +25,7 @@ BUNDLED_MARROW_MODEL = BUNDLED_MODELS / "marrow"
 
 @dataclass(frozen=True)
 class Architecture:
-    outputs: tuple[str, ...]  # each is a sigmoid of its own, but the bone regions compete
+    outputs: tuple[str, ...]  # each is a sigmoid of its own, but the bone regions compete, as do the names of bones
     channels: tuple[int, ...] = (16, 32, 64, 128, 256)
     dropout: float = 0.0
     spacing_mm: tuple[float, ...] = (5.0, 2.5, 2.5)  # head to foot, front to back, left to right
@@ -37,10 +39,20 @@ class Architecture:
         widths = (*self.channels, self.head_channels or 1)
         is_valid = 2 <= len(self.channels) <= 8 and all(type(each) is int and 0 < each <= 4096 for each in widths)
         is_valid &= len(self.spacing_mm) == 3 and all(0.2 <= each <= 50 for each in self.spacing_mm)
+        is_valid &= not self.names_bones or len(self.channels) >= 3
         if not (
             is_valid and 0 <= self.dropout < 1 and all(isinstance(name, str) for name in (*self.outputs, *self.inputs))
         ):
             raise ValueError("no network has this architecture")
+
+    @property
+    def names_bones(self) -> bool:
+        return self.outputs[-1:] == (BONES_OUTPUT,)
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        """The outputs that have a probability of their own. They come first."""
+        return tuple(name for name in self.outputs if name not in (*REGIONS, BONES_OUTPUT))
 
     @property
     def size_multiple(self) -> int:
@@ -99,7 +111,7 @@ def read_card(folder: Path, kind: str | None = "skeleton") -> ModelCard:
     found = card.architecture
     if kind not in (None, found.kind):
         raise InputError(f"This is a {found.kind} model, and a {kind} model is needed.", remedy)
-    if found.kind == "skeleton" and not (found.inputs == INPUTS and "skeleton" in found.outputs):
+    if found.kind == "skeleton" and not (found.inputs in (INPUTS, INPUTS_WITH_DIXON) and "skeleton" in found.outputs):
         raise InputError("The model does not find the skeleton from ADC and S0.", remedy)
     if not (folder / WEIGHTS_FILE).is_file():
         raise InputError(f"The model folder has no {WEIGHTS_FILE}.", remedy)

@@ -8,10 +8,12 @@ from torch.nn.functional import pad
 from wbdwi.core.failures import is_out_of_memory
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
+from wbdwi.models.anatomy_network import AnatomyNetwork
 from wbdwi.models.card import Architecture, read_card
+from wbdwi.models.channels import dwi_channels, fat_channel
 from wbdwi.models.devices import has_fast_bf16, memory_format, on_best_device
-from wbdwi.models.inputs import network_inputs, soft_tissue_s0
-from wbdwi.models.network import Network
+from wbdwi.models.inputs import soft_tissue_s0
+from wbdwi.models.network import Network, network_for
 from wbdwi.models.prediction import Prediction, resized
 from wbdwi.models.weights import load_weights
 
@@ -27,12 +29,15 @@ class Segmenter:
         self.card = read_card(folder, kind)
         self.architecture = self.card.architecture
         with torch.device("meta"):  # spares the time of drawing initial weights
-            self.network = Network(self.architecture).eval()
+            self.network = network_for(self.architecture).eval()
         load_weights(self.network, folder)
 
-    def predict(self, adc_um2_s: Volume, s0: Volume, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
+    def predict(
+        self, adc_um2_s: Volume, s0: Volume, fat_fraction: Volume | None = None, max_voxels: int = WHOLE_VOLUME_VOXELS
+    ) -> Prediction:
+        """A model that has not learned from Dixon images ignores `fat_fraction`."""
         grid = common_grid(adc_um2_s, s0)
-        return self.run(prepared_inputs(adc_um2_s, s0, self.architecture), grid, max_voxels)
+        return self.run(prepared_inputs(adc_um2_s, s0, fat_fraction, self.architecture), grid, max_voxels)
 
     def run(self, inputs: torch.Tensor, grid: Grid, max_voxels: int = WHOLE_VOLUME_VOXELS) -> Prediction:
         """`inputs` fill the exam's `grid` with the network's own voxels."""
@@ -56,7 +61,9 @@ class Segmenter:
                 thickness = max(thickness // 3 // multiple, 1) * multiple
 
 
-def _in_slabs(network: Network, inputs: torch.Tensor, device: torch.device, thickness: int) -> torch.Tensor:
+def _in_slabs(
+    network: Network | AnatomyNetwork, inputs: torch.Tensor, device: torch.device, thickness: int
+) -> torch.Tensor:
     def logits_from(start: int) -> torch.Tensor:
         first = max(start - _CONTEXT_SLICES, 0)
         slab = inputs[None, :, first : start + thickness + _CONTEXT_SLICES].to(
@@ -72,12 +79,17 @@ def _in_slabs(network: Network, inputs: torch.Tensor, device: torch.device, thic
     return whole
 
 
-def prepared_inputs(adc_um2_s: Volume, s0: Volume, architecture: Architecture) -> torch.Tensor:
+def prepared_inputs(
+    adc_um2_s: Volume, s0: Volume, fat_fraction: Volume | None, architecture: Architecture
+) -> torch.Tensor:
     adc, signal = adc_um2_s.canonical(), s0.canonical().array
     level, shape = soft_tissue_s0(adc.array, signal), adc.grid.with_spacing(architecture.spacing_mm).shape
-    planes = torch.empty(2, len(signal), *shape[1:])
+    fat = fat_fraction.canonical().array if fat_fraction and "fat_fraction" in architecture.inputs else None
+    planes = torch.zeros(len(architecture.inputs), len(signal), *shape[1:])
     for start in range(0, len(signal), _CACHED_SLICES):
         part = slice(start, start + _CACHED_SLICES)
-        channels = torch.from_numpy(network_inputs(adc.array[part], signal[part], level))
-        planes[:, part] = resized(channels, (channels.shape[1], *shape[1:]))
+        channels = dwi_channels(torch.tensor(adc.array[part]).float(), torch.tensor(signal[part]).float(), level)
+        if fat is not None:
+            channels = torch.cat([channels, fat_channel(torch.tensor(fat[part]).float())[None]])
+        planes[: len(channels), part] = resized(channels, (channels.shape[1], *shape[1:]))
     return resized(planes, shape)

@@ -1,4 +1,4 @@
-"""The U-Net, and a small head that sharpens its outlines."""
+"""The published U-Net, with a small head that sharpens its outlines; and the choice between networks."""
 
 from copy import deepcopy
 from typing import Self
@@ -6,9 +6,10 @@ from typing import Self
 import torch
 from torch.nn import Conv3d, ReLU, Sequential
 
-from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import bounding_box
+from wbdwi.models.anatomy_network import AnatomyNetwork
 from wbdwi.models.card import Architecture
+from wbdwi.models.channels import b900_channel
 from wbdwi.models.inputs import INPUTS
 from wbdwi.models.unet import Convolution, fold_batch_norm, unet
 
@@ -26,7 +27,7 @@ class Network(torch.nn.Module):
         self.model = unet(len(architecture.inputs), self.outputs, architecture.channels, architecture.dropout)
         # Most voxels are none of these, which would otherwise take the first thousand steps to learn.
         torch.nn.init.constant_(self.model.get_parameter("2.1.conv.unit0.conv.bias"), -_LOGIT_SCALE)
-        self._structures = sum(name not in REGIONS for name in architecture.outputs)  # they come first
+        self._structures = len(architecture.structures)
         self._bone = [place for place, name in enumerate(architecture.outputs) if name in ("skeleton", "lesions")]
         self.head = None
         if width := architecture.head_channels:
@@ -70,8 +71,7 @@ class Network(torch.nn.Module):
     def _sharpening(self, inputs: torch.Tensor, said: torch.Tensor) -> torch.Tensor:
         assert self.head is not None
         adc, s0 = inputs.unbind(1)
-        b900 = (s0.expm1() * (1.2 - 0.9 * adc.clamp(min=0)).exp()).log1p()  # scaled so that muscle reads as in S0
-        images = torch.stack([adc - 1, s0 - 1, b900 - 1], dim=-1).to(said.dtype)
+        images = torch.stack([adc - 1, s0 - 1, b900_channel(inputs) - 1], dim=-1).to(said.dtype)
         seen = torch.cat([images, (said.movedim(1, -1).contiguous() / _LOGIT_SCALE).tanh()], dim=-1)
         return self.head(seen.movedim(-1, 1)) * _LOGIT_SCALE
 
@@ -87,3 +87,7 @@ class Network(torch.nn.Module):
                 changes.append((target, change.narrow(2, start - slab.start, target.shape[2])))
         for target, change in changes:
             target.add_(change)
+
+
+def network_for(architecture: Architecture) -> Network | AnatomyNetwork:
+    return AnatomyNetwork(architecture) if architecture.names_bones else Network(architecture)

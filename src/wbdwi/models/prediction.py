@@ -5,27 +5,40 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import interpolate
 
+from wbdwi.core.bones import BONES, REGION_OF_BONE
 from wbdwi.core.geometry import Grid
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume
+from wbdwi.models.card import BONES_OUTPUT
 
 _NEAR_BONE_LOGIT = -4.0
+_REGION_NUMBERS = torch.tensor([0, *(REGIONS.index(REGION_OF_BONE[bone]) + 1 for bone in BONES)], dtype=torch.uint8)
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    logits: torch.Tensor  # for each of `outputs`, on the network's voxels
+    logits: torch.Tensor  # for each of `outputs`, on the network's voxels; for `bones`, the bones' numbers
     outputs: tuple[str, ...]
     grid: Grid  # the exam's
 
     def has(self, *names: str) -> bool:
         return set(names) <= set(self.outputs)
 
+    @property
+    def names_bones(self) -> bool:
+        return self.has(BONES_OUTPUT)
+
+    @property
+    def has_regions(self) -> bool:
+        return self.names_bones or self.has(*REGIONS)
+
     def coarse(self, name: str) -> torch.Tensor:
         return self.logits[self.outputs.index(name)]
 
     def coarse_regions(self) -> torch.Tensor:
         """Numbered as in a region map; 0 away from bone, where the network was never asked."""
+        if self.names_bones:
+            return _REGION_NUMBERS[self.coarse(BONES_OUTPUT).int()]
         near = self.coarse("skeleton") > _NEAR_BONE_LOGIT
         if self.has("lesions"):
             near |= self.coarse("lesions") > _NEAR_BONE_LOGIT
@@ -44,6 +57,10 @@ class Prediction:
 
     def regions(self) -> Volume:
         return self._nearest(self.coarse_regions())
+
+    def bones(self) -> Volume:
+        """Numbered as in a bone map; 0 away from bone and its lesions."""
+        return self._nearest(self.coarse(BONES_OUTPUT).byte())
 
     @property
     def _shape(self) -> tuple[int, ...]:

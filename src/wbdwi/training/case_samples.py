@@ -11,8 +11,9 @@ from torch.nn.functional import pad
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume
 from wbdwi.models.card import Architecture
+from wbdwi.models.channels import rescaled_s0
 from wbdwi.models.inference import Segmenter, prepared_inputs
-from wbdwi.models.inputs import INPUTS, rescaled_s0
+from wbdwi.models.inputs import INPUTS
 from wbdwi.models.prediction import resized
 from wbdwi.training.samples import cut_short
 from wbdwi.training.simulator.fields import log_uniform
@@ -40,7 +41,7 @@ def prepare_case(
     adc: Volume, s0: Volume, labels: Mapping[str, Volume], architecture: Architecture, teacher: Segmenter, path: Path
 ) -> PreparedCase:
     """What has no label is taught as `teacher` sees it, so that it is not forgotten."""
-    inputs, said = prepared_inputs(adc, s0, architecture), teacher.predict(adc, s0)
+    inputs, said = prepared_inputs(adc, s0, None, architecture), teacher.predict(adc, s0)
     shape = inputs.shape[1:]
 
     def target(name: str) -> torch.Tensor:
@@ -82,5 +83,5 @@ def _draw_patch(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     inputs, targets = random_patch(case, shape, _LESION_PATCH_SHARE, rng).tensor_split([len(INPUTS)])
     inputs[0] *= rng.uniform(0.95, 1.05)
-    inputs[1] = torch.from_numpy(rescaled_s0(inputs[1].numpy(), log_uniform(rng, 0.7, 1.4)))
+    inputs[1] = rescaled_s0(inputs[1], log_uniform(rng, 0.7, 1.4))
     return cut_short(inputs, targets, rng)

@@ -11,7 +11,8 @@ from wbdwi.analysis.diffusion import computed_dwi, fit_adc
 from wbdwi.core.geometry import AXIAL, Grid
 from wbdwi.core.regions import REGIONS
 from wbdwi.models.card import Architecture
-from wbdwi.models.inputs import network_inputs, soft_tissue_s0
+from wbdwi.models.channels import dwi_channels
+from wbdwi.models.inputs import soft_tissue_s0
 from wbdwi.training.simulator.body import Body
 from wbdwi.training.simulator.fields import log_uniform
 from wbdwi.training.simulator.phantom import sample_phantom
@@ -44,7 +45,7 @@ def _draw_patch(
     adc, s0 = fit_adc(_with_motion(images, rng))
     if rng.random() < 0.25:
         s0[rng.integers(shape[0]) :] *= log_uniform(rng, 0.6, 1.6)  # a step that composing did not level
-    inputs = torch.from_numpy(network_inputs(adc, s0, soft_tissue_s0(adc, s0) * log_uniform(rng, 0.7, 1.4)))
+    inputs = dwi_channels(torch.tensor(adc), torch.tensor(s0), soft_tissue_s0(adc, s0) * log_uniform(rng, 0.7, 1.4))
     shares = [phantom.share(name) for name in architecture.outputs if name not in REGIONS]
     targets = torch.stack([*shares, phantom.regions().float()])
     if rng.random() < 0.15:  # a shift between stations that composing did not undo

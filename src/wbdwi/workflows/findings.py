@@ -16,7 +16,6 @@ from wbdwi.analysis.normalising import normalised_b900
 from wbdwi.analysis.skeleton import SKELETON_THRESHOLD, doubt_about, rounded, skeleton_at, uncertainty
 from wbdwi.core.correction import Correction
 from wbdwi.core.exam import Notice
-from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.models.inputs import muscle_like
@@ -91,7 +90,7 @@ def _network_maps(said: Prediction, other_skeleton: Volume | None) -> tuple[dict
         if "organs" in maps:
             lesions.array[maps["organs"].array] = 0
         np.maximum(bone.array, lesions.array, out=bone.array)  # tumour that has grown out of its bone belongs to it
-    if said.has(*REGIONS):
+    if said.has_regions:
         maps["regions"] = said.regions()
     maps |= {"skeleton_probability": bone, "skeleton_uncertainty": uncertainty(bone)}
     return maps, said.mask("muscle") if said.has("muscle") else None

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wbdwi.analysis.physique import dixon_channels, dwi_channels, network_channels, physique
-from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume
 from wbdwi.formats.case import Case, is_case
 from wbdwi.formats.exam_reader import read_exam
@@ -55,7 +54,9 @@ class Scan:
         return self.maps[high_b_name(self.provenance) if name == "high_b" else name]
 
     def seen_by(self, model: Segmenter) -> Prediction:
-        return model.predict(self.maps["adc"], self.maps.get("s0_matched", self.maps["s0"]))
+        return model.predict(
+            self.maps["adc"], self.maps.get("s0_matched", self.maps["s0"]), self.maps.get("fat_fraction")
+        )
 
 
 def pyramid_of(channels: Mapping[str, Volume]) -> Pyramid:
@@ -77,7 +78,7 @@ def physique_of(maps: Mapping[str, Volume], said: Prediction | None) -> dict[str
         return physique(grid, channels)
     names = [name for name in ("skeleton", "muscle", "canal", "organs") if said.has(name)]
     probabilities = {name: said.coarse(name).contiguous().float().sigmoid_().numpy() for name in names}
-    regions = said.coarse_regions().numpy() if said.has(*REGIONS) else None
+    regions = said.coarse_regions().numpy() if said.has_regions else None
     return physique(grid, channels | network_channels(probabilities, regions, said.grid))
 
 
