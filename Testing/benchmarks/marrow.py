@@ -33,8 +33,9 @@ for name in ("water", "fat"):
     write_volume(image, Path(sys.argv[1], f"{name}.nii.gz"), compress=True)
 """
 NAIVE = f"""
-import time, torch
-from monai.networks.nets import BasicUNet
+import sys, time, torch
+sys.path.insert(0, {sys.path[0]!r})
+from support.monai_peer import BasicUNet
 network, image = BasicUNet(2, 2, 2, dropout=0.15).train(), torch.rand(1, 2, 640, 640)
 with torch.no_grad():
     network(image)

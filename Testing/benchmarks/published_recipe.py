@@ -2,12 +2,15 @@
 
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 import torch
-from monai.inferers import sliding_window_inference
-from monai.networks.nets import UNet
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from support.monai_peer import UNet, sliding_window_inference
 
 maps = [sitk.GetArrayFromImage(sitk.ReadImage(f"{sys.argv[1]}/maps/{name}.nrrd")).T for name in ("adc", "s0")]
 inputs = torch.from_numpy(np.nan_to_num(np.stack(maps)) / 1000)[None].contiguous()

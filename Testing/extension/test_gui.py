@@ -1,16 +1,12 @@
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 from support.missing import leave_out
+from support.processes import host_environment, host_python
 
-DEBIAN_PACKAGES = Path("/usr/lib/python3/dist-packages")
 
-
-def run_gui_tests(repository, *arguments, **environment):
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "Testing/gui", *arguments]
-    assert subprocess.run(command, cwd=repository, env={**os.environ, **environment}, check=False).returncode == 0
+def run_gui_tests(repository, **variables):
+    command = [host_python(), "-m", "pytest", "-q", "--tb=short", "Testing/gui"]
+    assert subprocess.run(command, cwd=repository, env=host_environment(**variables), check=False).returncode == 0
 
 
 def test_on_qt_6(repository):
@@ -18,9 +14,10 @@ def test_on_qt_6(repository):
 
 
 def test_on_qt_5(repository, tmp_path):
-    for package in ("PySide2", "shiboken2"):  # PyPI has none for this Python
-        if not (DEBIAN_PACKAGES / package).is_dir():
-            leave_out("needs Debian's PySide2")
-        (tmp_path / package).symlink_to(DEBIAN_PACKAGES / package)
-    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
-    run_gui_tests(repository, WBDWI_QT="5", PYTHONPATH=os.pathsep.join(paths))
+    # PyPI has no PySide2 for Python 3.12. conda-forge's is in the Python that the host's environment was made from.
+    packages = host_python().resolve().parents[1] / "lib" / "python3.12" / "site-packages"
+    for package in ("PySide2", "shiboken2"):
+        if not (packages / package).is_dir():
+            leave_out("needs conda-forge's PySide2: install micromamba, delete .venv-host and run `make test`")
+        (tmp_path / package).symlink_to(packages / package)
+    run_gui_tests(repository, WBDWI_QT="5", PYTHONPATH=str(tmp_path))

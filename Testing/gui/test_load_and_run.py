@@ -1,6 +1,5 @@
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import slicer
 
 from host import pip
 from support import exams
-from support.processes import MODULE_FOLDERS, host_command
+from support.processes import MODULE_FOLDERS, WORKER_PYTHON, host_command
 from support.scene import saved, segment, shown_tdv_ml
 
 OPEN_ALL = """
@@ -129,7 +128,7 @@ def is_running(pid):
 
 def test_cancel_stops_the_process_behind_a_launcher(user, simulated, tmp_path):
     launcher = tmp_path / "launcher"  # like PythonSlicer, it is not the process that does the work
-    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@" &\necho $! > "{tmp_path}/pid"\nwait\n')
+    launcher.write_text(f'#!/bin/sh\n"{WORKER_PYTHON}" "$@" &\necho $! > "{tmp_path}/pid"\nwait\n')
     launcher.chmod(0o755)
     user.type("Settings.python", launcher)
     user.load(simulated / "exam")
@@ -165,6 +164,7 @@ def test_first_use_asks_to_install_and_pins_what_is_there(user, simulated, monke
         asked.append((requirements, constraints.read_text().splitlines(), prompt_install))
         raise RuntimeError("User declined package installation")
 
+    monkeypatch.delenv("WBDWI_PYTHON")
     monkeypatch.setattr(pip, "pip_check", lambda requirements: not requirements)
     monkeypatch.setattr(pip, "pip_ensure", decline)
     user.load(simulated / "exam")

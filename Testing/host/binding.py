@@ -1,5 +1,7 @@
 """PySide6, or PySide2 for Qt 5 where $WBDWI_QT is 5."""
 
+import ctypes
+import gc
 import os
 from importlib import import_module
 
@@ -9,6 +11,11 @@ QtCore, QtGui, QtWidgets, QtTest, QtUiTools = (
     import_module(f"{_PACKAGE}.{name}") for name in ("QtCore", "QtGui", "QtWidgets", "QtTest", "QtUiTools")
 )
 Qt = QtCore.Qt
+
+if QT_MAJOR == 5:
+    # Whenever an attribute is set, PySide2 reads the `tp_dict` of `object`. Python 3.12 leaves that null, so fill it.
+    (_members,) = gc.get_referents(vars(object))
+    ctypes.c_void_p.from_address(id(object) + type.__dictoffset__).value = id(_members)
 
 
 def plain_property(kind: type | str, name: str, default: object) -> object:

@@ -4,8 +4,8 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from monai.networks.nets import UNet
 
+from support.monai_peer import UNet
 from support.strategies import reordered
 from wbdwi.cli.main import main
 from wbdwi.core.errors import InputError

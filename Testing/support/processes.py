@@ -6,19 +6,33 @@ import sys
 import time
 from pathlib import Path
 
+from support.missing import leave_out
+
 REPOSITORY = Path(__file__).parents[2]
 MODULE_FOLDERS = [REPOSITORY / name for name in ("WBDWISkeleton", "WBDWIAtlas", "UncertaintySeg")]
+WORKER_PYTHON = os.environ.get("WBDWI_PYTHON", sys.executable)  # the host's own has no torch
+
+
+def host_python():
+    """Python 3.12 with Slicer's core and packages, which `make test` sets up."""
+    python = Path(os.environ.get("WBDWI_HOST_PYTHON", REPOSITORY / ".venv-host" / "bin" / "python"))
+    return python if python.exists() else leave_out("needs the test host's environment: run `make test`")
+
+
+def host_environment(**variables):
+    """The host finds the tests' support there, and runs its jobs in the Python of these tests."""
+    paths = [variables.pop("PYTHONPATH", None), str(REPOSITORY / "Testing"), os.environ.get("PYTHONPATH")]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), "WBDWI_PYTHON": WORKER_PYTHON} | variables
 
 
 def wbdwi_command(*arguments):
-    subprocess.run([sys.executable, "-m", "wbdwi", *map(str, arguments)], check=True, capture_output=True)
+    subprocess.run([WORKER_PYTHON, "-m", "wbdwi", *map(str, arguments)], check=True, capture_output=True)
 
 
-def host_command(*arguments, **options):
+def host_command(*arguments, variables=None, **options):
     """With Slicer's own arguments."""
-    paths = filter(None, [str(REPOSITORY / "Testing"), os.environ.get("PYTHONPATH")])
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
-    command = [sys.executable, "-m", "host", "--testing", *map(str, arguments)]
+    environment = host_environment(**variables or {})
+    command = [host_python(), "-m", "host", "--testing", *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False, **options)
 
 

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from monai.networks.nets import UNet
 
 import wbdwi
 from support.anatomy import write_label_map
 from support.exams import station, write_images
+from support.monai_peer import UNet
 from wbdwi.analysis.pyramid import Level
 from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.progress import silent

@@ -46,9 +46,14 @@ def dated(name: str) -> str:
     return f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
 
 
+def chosen_python() -> Path | None:
+    """A Python that the user, or whoever runs the computer, has provided for the worker."""
+    return path_setting("Python") or typed_path(os.environ.get("WBDWI_PYTHON", ""))
+
+
 def worker_process(module: str, *arguments: str) -> dict[str, Any]:
     """What `subprocess` needs to run one of this extension's own modules, in Slicer's Python or the one that is set."""
-    outside = path_setting("Python")
+    outside = chosen_python()
     environment = slicer.util.startupEnvironment() if outside else dict(os.environ)
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PACKAGES), environment.get("PYTHONPATH")]))
     return {"args": [str(outside or sys.executable), "-P", "-m", module, *arguments], "env": environment}

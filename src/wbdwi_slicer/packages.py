@@ -15,7 +15,7 @@ _OUTSIDE_PYTHON = "or choose a Python of your own under Settings"
 
 
 def needed_for(command: str) -> list[str]:
-    if command == "doctor" or application.path_setting("Python"):
+    if command == "doctor" or application.chosen_python():
         return []
     return [
         line for name, line in requirements().items() if name not in NETWORK_PACKAGES or command not in _WITHOUT_NETWORK

@@ -17,7 +17,7 @@ from wbdwi.cli.worker import JOB, MESSAGES
 from wbdwi.core.errors import InputError
 from wbdwi_slicer import application
 
-_CHECK_THE_PYTHON = "Click Diagnostics under Settings, and check the Python that is set there (3.11 or later)."
+_CHECK_THE_PYTHON = "Click Diagnostics under Settings, and check the Python that is set there (3.12 or later)."
 
 
 class JobError(InputError):

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Generic
 
 import numpy as np
 
 from wbdwi.analysis.joins import abutting_shift_voxels, histogram_matched, log_signal_step, shift_voxels
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Contrast, Notice, Station
+from wbdwi.core.exam import Notice, Station
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 
@@ -19,7 +18,7 @@ _LEVELLED_GAP_MM = 20  # across a wider gap the facing slices show different ana
 
 
 @dataclass(frozen=True, eq=False)
-class Composition(Generic[Contrast]):
+class Composition[Contrast: (float, str)]:
     images: dict[Contrast, Volume]  # NaN where no station reaches
     station_numbers: Volume  # 1 for the lowest station; 0 where none reaches
     gains: list[float]
@@ -27,7 +26,7 @@ class Composition(Generic[Contrast]):
     notices: list[Notice]
 
 
-def compose(
+def compose[Contrast: (float, str)](
     stations: Sequence[Station[Contrast]], *, shift: bool = True, match_histograms: bool = False
 ) -> Composition[Contrast]:
     """Every voxel comes from one voxel of one station, times that station's gain, so its ADC is the station's own.
@@ -98,7 +97,9 @@ def _shifts_mm(stations: Sequence[Station]) -> np.ndarray:
     return np.rint(shifts - shifts[_central(stations)]) @ grid.steps_mm.T
 
 
-def _matched(stations: Sequence[Station[Contrast]], gains: Sequence[float], grid: Grid) -> list[Station[Contrast]]:
+def _matched[Contrast: (float, str)](
+    stations: Sequence[Station[Contrast]], gains: Sequence[float], grid: Grid
+) -> list[Station[Contrast]]:
     """From the centre outwards, each station is matched to its inner neighbour."""
     matched: list[Station[Contrast]] = [
         Station({name: image.with_array(image.array * np.float32(gain)) for name, image in station.images.items()})
@@ -134,8 +135,8 @@ def _snapped(part: Grid, whole: Grid) -> Grid:
 def _union_grid(stations: Sequence[Station]) -> Grid:
     central = stations[_central(stations)].grid
     starts, stops = zip(*(_index_range(station.grid, central) for station in stations), strict=True)
-    start = np.min(starts, axis=0)
-    grid = central.window(start, np.max(stops, axis=0) - start)
+    start, stop = np.array(starts).min(axis=0), np.array(stops).max(axis=0)
+    grid = central.window(start, stop - start)
     if (grid.size_mm > MAX_EXTENT_MM).any() or np.prod(grid.shape, dtype=float) > MAX_VOXELS:
         raise InputError(
             f"The stations together span {grid}, which is too large for a body.",
@@ -173,7 +174,7 @@ def _guides(lower: Station, upper: Station, grid: Grid, depth: int = 1) -> tuple
     return np.sum(below, axis=0), np.sum(above, axis=0)
 
 
-def _moved(station: Station[Contrast], shift_mm: np.ndarray) -> Station[Contrast]:
+def _moved[Contrast: (float, str)](station: Station[Contrast], shift_mm: np.ndarray) -> Station[Contrast]:
     grid = station.grid
     grid = Grid.from_steps(grid.shape, grid.steps_mm, grid.origin_mm + shift_mm)
     return Station({name: Volume(image.array, grid) for name, image in station.images.items()})

@@ -4,16 +4,12 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
-
-Contrast = TypeVar("Contrast", float, str)
-"""What an image shows: a b-value, or a name such as those of `DIXON_CONTRASTS`."""
 
 DIXON_CONTRASTS = ("water", "fat", "in", "opp")
 MAX_B_VALUE = 20_000
@@ -93,10 +89,10 @@ class Identity:
 
 
 @dataclass(frozen=True, eq=False)
-class Station(Generic[Contrast]):
+class Station[Contrast: (float, str)]:
     """One table position: an image for each b-value or Dixon contrast, on one grid."""
 
-    images: dict[Contrast, Volume]
+    images: dict[Contrast, Volume]  # by what each shows: a b-value, or a name such as those of `DIXON_CONTRASTS`
     scanner_adc_um2_s: Volume | None = None  # 0 where the scanner computed none
     reversed_scan: tuple[float, Volume] | None = None  # the b-value and image of the opposite phase polarity
 

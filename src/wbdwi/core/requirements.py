@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 
-NETWORK_PACKAGES = ("monai", "safetensors", "torch")
+NETWORK_PACKAGES = ("safetensors", "torch")
 """Only the jobs that run or train a network need these."""
 
 

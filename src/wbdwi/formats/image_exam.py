@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import SUPPLIED, Contrast, Exam, Notice, Request, Source, b_list
+from wbdwi.core.exam import SUPPLIED, Exam, Notice, Request, Source, b_list
 from wbdwi.core.progress import Progress
 from wbdwi.core.volume import Volume
 from wbdwi.formats.acquisitions import find_acquisitions
@@ -59,7 +59,9 @@ def read_image_exam(files: Sequence[Path], request: Request, progress: Progress)
     return replace(assemble(found, request)[0], simulated=any(path.name == SIMULATION_NOTE for path in files))
 
 
-def _stack(contrast: Contrast, volume: Volume, image: ImageFile, source: Source, b_source: str = "") -> Stack[Contrast]:
+def _stack[Contrast: (float, str)](
+    contrast: Contrast, volume: Volume, image: ImageFile, source: Source, b_source: str = ""
+) -> Stack[Contrast]:
     load = partial(volume.array.astype, np.float32)
     return Stack(contrast, volume.grid, source, image.series_number, load, image.setting, image.polarity, b_source)
 

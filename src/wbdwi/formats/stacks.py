@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from wbdwi.core.exam import Contrast, Source
+from wbdwi.core.exam import Source
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 
@@ -28,7 +28,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Stack(Generic[Contrast]):
+class Stack[Contrast: (float, str)]:
     """One contrast at one place. `load` gives its voxels as float32, and is called only if it is used."""
 
     contrast: Contrast
@@ -42,7 +42,7 @@ class Stack(Generic[Contrast]):
 
 
 @dataclass(eq=False)
-class Place(Generic[Contrast]):
+class Place[Contrast: (float, str)]:
     """The stacks that could make up one station."""
 
     stacks: list[Stack[Contrast]]
@@ -80,7 +80,7 @@ class Place(Generic[Contrast]):
 
 
 @dataclass
-class Layout(Generic[Contrast]):
+class Layout[Contrast: (float, str)]:
     """The places chosen as stations, from the feet to the head, and those that were not."""
 
     places: list[Place[Contrast]] = field(default_factory=list)
@@ -117,14 +117,14 @@ def merge_near_b_values(b_values: Iterable[float]) -> dict[float, float]:
     return {member: median for group, median in zip(groups, medians, strict=True) for member in group}
 
 
-def by_setting(stacks: Iterable[Stack[Contrast]]) -> dict[Setting, list[Stack[Contrast]]]:
+def by_setting[Contrast: (float, str)](stacks: Iterable[Stack[Contrast]]) -> dict[Setting, list[Stack[Contrast]]]:
     groups = defaultdict(list)
     for stack in stacks:
         groups[stack.setting].append(stack)
     return groups
 
 
-def lay_out(stacks: Sequence[Stack[Contrast]], fewest_contrasts: int = 2) -> Layout[Contrast]:
+def lay_out[Contrast: (float, str)](stacks: Sequence[Stack[Contrast]], fewest_contrasts: int = 2) -> Layout[Contrast]:
     # The longest and widest go first, so that a local extra scan never displaces a whole-body station.
     layout = arrange(sorted(_places(stacks), key=_preference, reverse=True), fewest_contrasts)
     if stranded := [place for place in layout.incomplete if not layout.covers(place)]:
@@ -133,7 +133,7 @@ def lay_out(stacks: Sequence[Stack[Contrast]], fewest_contrasts: int = 2) -> Lay
     return layout
 
 
-def arrange(places: Iterable[Place[Contrast]], fewest_contrasts: int) -> Layout[Contrast]:
+def arrange[Contrast: (float, str)](places: Iterable[Place[Contrast]], fewest_contrasts: int) -> Layout[Contrast]:
     """Where places cover each other, the first is the station."""
     layout: Layout[Contrast] = Layout()
     for place in places:
@@ -160,7 +160,7 @@ def on_grid(stack: Stack, grid: Grid) -> Volume:
     return Volume(stack.load(), stack.grid).resampled(grid, fill=np.nan)
 
 
-def _places(stacks: Sequence[Stack[Contrast]]) -> list[Place[Contrast]]:
+def _places[Contrast: (float, str)](stacks: Sequence[Stack[Contrast]]) -> list[Place[Contrast]]:
     by_source: list[Place[Contrast]] = []
     for stack in stacks:
         same = (p for p in by_source if p.stacks[0].source is stack.source and same_place(p.grid, stack.grid))
@@ -173,7 +173,9 @@ def _places(stacks: Sequence[Stack[Contrast]]) -> list[Place[Contrast]]:
     return _joined(singles, same_place) + [place for place in by_source if place not in singles]
 
 
-def _joined(parts: Sequence[Place[Contrast]], meet: Callable[[Grid, Grid], bool]) -> list[Place[Contrast]]:
+def _joined[Contrast: (float, str)](
+    parts: Sequence[Place[Contrast]], meet: Callable[[Grid, Grid], bool]
+) -> list[Place[Contrast]]:
     places: list[Place[Contrast]] = []
     for part in sorted(parts, key=lambda place: place.stacks[0].order):
         lacking = (p for p in places[::-1] if p.polarity == part.polarity and not p.contrasts & part.contrasts)

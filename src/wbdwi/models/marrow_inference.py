@@ -89,7 +89,7 @@ class MarrowSegmenter:
         self, stack: torch.Tensor, reach: int, device: torch.device, progress: Progress
     ) -> dict[str, torch.Tensor]:
         count, shape = stack.shape[1], stack.shape[1:]
-        self.network.to(device).to(memory_format=memory_format(device, 2))  # type: ignore[call-overload]
+        self.network.to(device).to(memory_format=memory_format(device, 2))
         # The same draws for every slice and every run: a pass is one network's view of the whole body.
         dropout = self.network.draw_dropout(self.passes, torch.Generator().manual_seed(0))
         said = {name: torch.zeros(shape) for name in ("probability", "aleatoric", "epistemic", "canal")}

@@ -1,11 +1,11 @@
 """The uncertainty paper's 2-D U-Net, split where its first dropout is, so that what comes before runs only once."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
-from monai.networks.blocks import Convolution
-from torch.nn import Conv2d, ConvTranspose2d, ModuleList, Sequential
+from torch.nn import Conv2d, ConvTranspose2d, LeakyReLU, ModuleList, Sequential
 from torch.nn.functional import batch_norm, interpolate, leaky_relu
 
 from wbdwi.models.card import Architecture
@@ -25,10 +25,10 @@ class InstanceNorm(torch.nn.InstanceNorm2d):
         return torch.stack(normed).unflatten(1, images.shape[2:]).movedim(-1, 1)
 
 
-def _convolution(given: int, made: int, stride: int = 1) -> Convolution:
-    block = Convolution(2, given, made, strides=stride, act=("leakyrelu", {"negative_slope": _SLOPE}), bias=False)
-    block.adn.N = InstanceNorm(made, affine=True)
-    return block
+def _convolution(given: int, made: int, stride: int = 1) -> Sequential:
+    """Convolution, norm and activation. Stored weights go by these parts' names, which are those of MONAI's block."""
+    norm_and_activation = Sequential(OrderedDict(N=InstanceNorm(made, affine=True), A=LeakyReLU(_SLOPE)))
+    return Sequential(OrderedDict(conv=Conv2d(given, made, 3, stride, padding=1, bias=False), adn=norm_and_activation))
 
 
 class MarrowNetwork(torch.nn.Module):

@@ -11,12 +11,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.failures import explain
 
-Outcome = TypeVar("Outcome")
 _CALL, _OUTCOME = "call.pickle", "outcome.pickle"
 _POLL_S = 0.05
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
@@ -29,7 +27,7 @@ class Failure:
     is_refusal: bool = False  # the input's fault, so that trying again would not help
 
 
-def isolated(
+def isolated[Outcome](
     call: Callable[[], Outcome], timeout_s: float, threads: int | None = None, stop: threading.Event | None = None
 ) -> Outcome | Failure:
     """`call` must be picklable. It travels in a private folder, so no path stands on a command line."""

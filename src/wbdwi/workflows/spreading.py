@@ -14,7 +14,7 @@ from dask.system import CPU_COUNT
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.version import VERSION
-from wbdwi.workflows.isolation import Failure, Outcome, isolated
+from wbdwi.workflows.isolation import Failure, isolated
 
 _MOST_DEFAULT_WORKERS = 4  # a whole-body exam takes 1.4 to 4 GB
 _CONNECT_S = 15
@@ -34,7 +34,9 @@ class Spreading:
         if not ((self.workers is None or self.workers >= 1) and 0 < self.timeout_minutes < 1e6):
             raise InputError("The number of workers or the timeout is out of range.", "Give more than 0.")
 
-    def run(self, calls: Mapping[str, Callable[[], Outcome]], done: Callable[[str, Outcome | Failure], None]) -> None:
+    def run[Outcome](
+        self, calls: Mapping[str, Callable[[], Outcome]], done: Callable[[str, Outcome | Failure], None]
+    ) -> None:
         """`done` gets each call's name and outcome as it ends. Names show in a cluster's logs and dashboard."""
         if calls:
             (self._on_cluster if self.scheduler else self._here)(calls, done)
@@ -77,7 +79,7 @@ class Spreading:
                 done(future.key[0], outcome)
 
 
-def _on_worker(version: str, call: Callable[[], Outcome], timeout_s: float) -> Outcome | Failure:
+def _on_worker[Outcome](version: str, call: Callable[[], Outcome], timeout_s: float) -> Outcome | Failure:
     if version != VERSION:
         return Failure(f"A worker has wbdwi {VERSION}, not {version}.", "Install the same version everywhere.")
     return isolated(call, timeout_s)

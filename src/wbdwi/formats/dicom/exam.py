@@ -11,7 +11,7 @@ from pathlib import Path
 from pydicom.uid import JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless
 
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Contrast, Exam, Identity, Notice, Request, Source, b_list
+from wbdwi.core.exam import Exam, Identity, Notice, Request, Source, b_list
 from wbdwi.core.progress import Progress, within
 from wbdwi.core.strata import BMI_RANGE
 from wbdwi.formats.acquisitions import Acquisition
@@ -139,7 +139,7 @@ class _Study:
         groups = _by_setting(images)
         return [stack for setting, slices in groups.items() for stack in self._stacks(setting, slices, contrast_of)]
 
-    def _stacks(
+    def _stacks[Contrast: (float, str)](
         self, setting: Setting, slices: Sequence[Slice], contrast_of: Callable[[Image], Contrast]
     ) -> list[Stack[Contrast]]:
         series = defaultdict(list)

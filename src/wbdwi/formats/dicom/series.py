@@ -2,13 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
 
 from wbdwi.formats.dicom import vendors
 from wbdwi.formats.dicom.classify import Image
 from wbdwi.formats.stacks import merge_near_b_values
-
-_Member = TypeVar("_Member")
 
 
 def rejoin_series(images: Sequence[Image]) -> None:
@@ -37,7 +34,7 @@ def _position(image: Image) -> tuple[float, ...]:
     return tuple(round(value, 1) for value in image.header.numbers("ImagePositionPatient"))
 
 
-def _grouped(members: Iterable[_Member], key: Callable[[_Member], Hashable]) -> list[list[_Member]]:
+def _grouped[Member](members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[list[Member]]:
     groups = defaultdict(list)
     for member in members:
         groups[key(member)].append(member)

@@ -11,7 +11,6 @@ from operator import mul
 import numpy as np
 
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Contrast
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.dicom import vendors
@@ -55,7 +54,7 @@ def read_slice(image: Image) -> Slice:
     return Slice(image, plane, origin, sum(map(mul, origin, plane.normal)))
 
 
-def volumes_of_series(
+def volumes_of_series[Contrast: (float, str)](
     slices: Sequence[Slice], contrast_of: Callable[[Image], Contrast], label: str
 ) -> Iterator[tuple[Contrast, list[Slice], Grid]]:
     """Each evenly spaced run of one contrast and gradient direction, with its grid in the files' own axes."""
@@ -99,7 +98,7 @@ def _plane(cosines: tuple[float, ...], spacing: tuple[float, ...], *size: tuple[
     return Plane((rows, columns), steps_mm, tuple(normal.tolist()), int(np.abs(normal).argmax()))
 
 
-def _for_trace(
+def _for_trace[Contrast: (float, str)](
     volumes: Mapping[tuple[Contrast, tuple[float, ...]], list[Slice]], label: str
 ) -> Iterator[tuple[Contrast, list[Slice]]]:
     """The acquired directions where there are three; beside them, a volume without one may be any derived image."""
@@ -135,7 +134,7 @@ def _in_line(first: Slice, second: Slice) -> bool:
     return plane.shape == other.shape and max(sideways, tilt) < 2 * _TOLERANCE_MM
 
 
-def _runs_by_step(
+def _runs_by_step[Contrast: (float, str)](
     volumes: Sequence[tuple[Contrast, list[Slice]]], label: str
 ) -> dict[float, list[tuple[Contrast, list[Slice]]]]:
     """One of the stations in a series may have a slice spacing of its own."""
