@@ -2,11 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
-
-Outcome = TypeVar("Outcome")
 
 
 def best_device() -> torch.device:
@@ -15,7 +12,7 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def on_best_device(run: Callable[[torch.device], Outcome], *failures: type[Exception]) -> Outcome:
+def on_best_device[Outcome](run: Callable[[torch.device], Outcome], *failures: type[Exception]) -> Outcome:
     """On the CPU after all, if another device raises one of `failures`: out of memory, or an operation it lacks."""
     device = best_device()
     if device.type != "cpu":
