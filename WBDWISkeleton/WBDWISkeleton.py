@@ -37,6 +37,7 @@ class WBDWISkeletonWidget(module.Widget):
             panels.ExamPanel(session, WBDWISkeletonLogic.command, "Analyse"),
             panels.StatusPanel(session),
             panels.ResultsPanel(session),
+            panels.CandidatesPanel(session),
             panels.DisplayPanel(session, image="acquired", layers=frozenset({"skeleton", "lesions"})),
             panels.CorrectPanel(session),
             panels.FollowUpPanel(session),

@@ -1,5 +1,7 @@
 """Matching, suggestions and categories on drawn lesions, whose registration is exact."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -69,6 +71,46 @@ def test_every_lesion_gets_its_status():
     }
     assert sorted(number for each in matches for number in each.baseline_numbers) == list(range(1, 9))
     assert next(each for each in matches if each.status == "split").baseline_numbers == [1]
+
+
+def with_diffuse(plain, *focal):
+    """All disease in the pelvis is diffuse, but for these lesions."""
+    diffuse = plain.lesions[plain.lesions.positions[0] < 50] - visit(*focal).lesions
+    return replace(plain, diffuse={"pelvis": diffuse})
+
+
+def described(first, second):
+    matches = match_lesions(paired(first, second), DEFAULT)
+    return [(each.diffuse_in, each.status, each.baseline_numbers, each.follow_up_numbers) for each in matches]
+
+
+INFILTRATED = lesion(0, 40, signal=5)
+
+
+def test_diffuse_disease_is_one_match_however_many_pieces_it_has():
+    before, after = with_diffuse(visit(INFILTRATED)), with_diffuse(visit(*(lesion(each, 4) for each in (0, 10, 20))))
+    assert described(before, after) == [("pelvis", "shrunk", [], [])]
+    faded = with_diffuse(visit(lesion(0, 40, signal=2, masked=False), lesion(0, 4, signal=5)))
+    assert any("diffuse disease (pelvis)" in reason for reason in evidence(before, faded).better)
+
+
+def test_lesion_that_diffuse_disease_swallows_is_not_gone():
+    before, after = visit(lesion(10, 4, signal=5)), with_diffuse(visit(INFILTRATED))
+    assert described(before, after) == [("pelvis", "grown", [1], [])]
+    assert (evidence(before, after).suggestion, evidence(after, before).suggestion) == ("progression", "response")
+
+
+def test_new_bright_lesion_within_diffuse_disease_is_progression():
+    before, focus = with_diffuse(visit(INFILTRATED)), lesion(10, 4, signal=12)
+    after = with_diffuse(visit(INFILTRATED, focus), focus)
+    assert described(before, after) == [("pelvis", "stable", [], []), (None, "new", [], [1])]
+    assert evidence(before, after).suggestion == "progression"
+
+
+@pytest.mark.parametrize(("start", "suggestion"), [(48, "progression"), (60, "no change")])
+def test_growth_out_of_a_bone_counts_but_not_what_lies_apart_from_bone(start, suggestion):
+    before, after = visit(lesion(48, 2), bone=slice(50)), visit(lesion(48, 2), lesion(start, 20), bone=slice(50))
+    assert evidence(before, replace(after, follows_tumour_out_of_bone=True)).suggestion == suggestion
 
 
 STEADY = lesion(10, 10)

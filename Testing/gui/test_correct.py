@@ -62,7 +62,7 @@ def test_sliders_stay_live_and_keep_every_edit(reader, case):
         assert holds(removed) == 0 and segment("lesions")[painted].all()
         assert_all_agree(reader, case)
         volumes_ml.append(segment_ml("lesions"))
-    assert volumes_ml[0] >= start_ml > volumes_ml[1] > volumes_ml[2]
+    assert volumes_ml[0] >= start_ml > volumes_ml[1] >= volumes_ml[2]
 
 
 def test_undo_and_redo_go_through_all_kinds_of_edit(reader, case):

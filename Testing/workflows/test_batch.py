@@ -57,7 +57,7 @@ def test_cluster_survives_broken_exams_and_a_killed_worker_and_resumes(tmp_path)
 def test_analysis_equals_a_single_run_and_follows_a_correction(simulated, analysed, tmp_path, capsys):
     out = tmp_path / "out"
     shutil.copytree(simulated / "exam", root := tmp_path / "root" / "exam")
-    assert main(["batch", str(root.parent), "--out", str(out), "--min-lesion-ml", "0.5"]) == 0
+    assert main(["batch", str(root.parent), "--out", str(out), "--lesion-threshold", "3"]) == 0
     (row,) = rows_by_source(out).values()
     case = out / "cases" / row["case"]
     assert json.loads((case / "results.json").read_bytes()) == analysed.content

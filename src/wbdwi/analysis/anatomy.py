@@ -25,6 +25,12 @@ def split_by_region(mask: Voxels, regions: Volume) -> dict[str, Voxels]:
     return {name: mask[numbers == number] for number, name in enumerate(REGIONS, start=1)}
 
 
+def disease_by_region(disease: Voxels, regions: Volume) -> dict[str, Voxels]:
+    """What lies in no region, if anything does, is `other`."""
+    unplaced = disease[disease.values(regions) == 0]
+    return split_by_region(disease, regions) | ({"other": unplaced} if unplaced else {})
+
+
 def regions_in_view(skeleton: Voxels, regions: Volume) -> dict[str, Voxels]:
     return {
         name: part for name, part in split_by_region(skeleton, regions).items() if part.volume_ml >= _IN_VIEW_ML[name]

@@ -49,13 +49,13 @@ class Change:
         return self.seen_ml * self.difference_ml >= _LEAST_SEEN_SHARE * self.difference_ml**2
 
 
-def measure(pair: Pair, before: Voxels, after: Voxels) -> Change:
-    """`before` and `after` lie within the shared coverage."""
+def measure(pair: Pair, before: Voxels, after: Voxels, *, is_focal: bool = False) -> Change:
+    """`before` and `after` lie within the shared coverage. A focal lesion can grow or shrink within diffuse disease."""
     baseline, follow_up = pair.baseline, pair.follow_up
     seen_ml = after.volume_ml - before.volume_ml
     if not (baseline.is_reviewed and follow_up.is_reviewed):
-        seen_ml = _outshining_ml(pair.backward, after, is_alone=not before)
-        seen_ml -= _outshining_ml(pair.forward, before, is_alone=not after)
+        seen_ml = _outshining_ml(pair.backward, after, is_alone=not before, is_focal=is_focal)
+        seen_ml -= _outshining_ml(pair.forward, before, is_alone=not after, is_focal=is_focal)
     signal = median(before.values(baseline.signal))
     carried_signal = median(pair.forward.values(before, follow_up.signal))
     return Change(
@@ -76,7 +76,7 @@ def median(values: np.ndarray) -> float | None:
     return float(np.median(defined)) if len(defined) > _LEAST_DEFINED_SHARE * len(values) else None
 
 
-def _outshining_ml(crossing: Crossing, voxels: Voxels, *, is_alone: bool) -> float:
+def _outshining_ml(crossing: Crossing, voxels: Voxels, *, is_alone: bool, is_focal: bool) -> float:
     """What is a lesion at this visit only, lies in bone, and is plainly brighter than the same place at the other.
 
     A slip of the registration adds on one side of a lesion what it takes on the other. Where the other visit has no
@@ -86,12 +86,14 @@ def _outshining_ml(crossing: Crossing, voxels: Voxels, *, is_alone: bool) -> flo
     slips_mm = _SLIPS_MM if is_alone else _SLIPS_MM[:1]
     candidates = (np.nan_to_num(nearest_values(there.signal, at_mm + slip, np.nan)) for slip in slips_mm)
     brighter = own >= BRIGHTER * max(candidates, key=lambda other: np.fmin(other, own).sum())
-    return voxels[brighter & _in_bone(crossing, voxels) & ~crossing.values(voxels, there.lesion_mask, False)].volume_ml
+    is_lesion_there = crossing.values(voxels, there.focal_mask if is_focal else there.lesion_mask, False)
+    return voxels[brighter & _in_bone(crossing, voxels) & ~is_lesion_there].volume_ml
 
 
 def _in_bone(crossing: Crossing, voxels: Voxels) -> np.ndarray:
     """By the other visit's skeleton, since a network draws bone around a bright artefact. A reader's word holds."""
-    return crossing.values(voxels, crossing.target.bone_mask, fill=False) | crossing.source.is_reviewed
+    is_bone_there = crossing.values(voxels, crossing.target.bone_mask, fill=False)
+    return is_bone_there | voxels.among(crossing.rooted_in_bone) | crossing.source.is_reviewed
 
 
 def _percent(before: float | None, after: float | None) -> float | None:

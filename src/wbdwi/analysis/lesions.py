@@ -1,7 +1,11 @@
-"""Bone lesions: bright at high b, with the ADC of tumour, inside the skeleton. The network settles close calls."""
+"""The limits on bone lesions, and the search by signal: bright at high b, with the ADC of tumour, inside the skeleton.
+
+That search serves where the anatomy network cannot: with a model that does not name bones, in the cases that such a
+model made, and in bone that only the reader sees. `network_lesions` has the usual search.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +14,6 @@ from scipy import ndimage
 from wbdwi.analysis.diffusion import MUSCLE_ADC_UM2_S, computed_dwi
 from wbdwi.analysis.morphology import Neighbours, block_of, grouped, part_numbers
 from wbdwi.analysis.skeleton import SKELETON_THRESHOLD
-from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume, common_grid
 from wbdwi.core.voxels import Voxels
@@ -22,13 +25,22 @@ _FEWEST_MUSCLE_ML = 5.0
 _NORMAL_MARROW_UM2_S = (300.0, 600.0)
 _THIN_CORE_MM, _SOLID_CORE_MM = (0.0, 5.0, 5.0), (15.0, 5.0, 5.0)
 RIM_VOXELS = 2
+BALL_OF_5_MM_ML = 0.065  # the smallest focal lesion of MY-RADS
+SMALLEST_BY_SIGNAL_ML = 0.5  # below this, signal alone cannot tell a lesion from noise
 _POSSIBLE, _NO_OPINION, _LIKELY = 0.1, 0.5, 0.8  # the network's probability of a lesion; the second changes nothing
 
 
 @dataclass(frozen=True)
 class LesionRule:
-    threshold: float = 3.0  # signal at b900, as a multiple of muscle's
-    min_volume_ml: float = 0.5
+    threshold: float = 3.0  # higher finds less; from 4 up, the least signal at b900 as a multiple of muscle's
+    min_volume_ml: float | None = None  # None: the default of the search
+    by_network: bool = False  # the analysis sets it, for a model that names bones
+
+    # The network's search:
+    cut: float = 0.5  # the least probability of a lesion's voxel
+    least_peak: float = 0.5  # the least probability of its likeliest voxel
+
+    # The search by signal:
     adc_range_um2_s: tuple[float, float] = (600.0, 2000.0)
     core_adc_um2_s: tuple[float, float] = (650.0, 1600.0)
     above_marrow: float = 1.45  # how much brighter than the patient's normal marrow a thin core must be
@@ -40,8 +52,23 @@ class LesionRule:
         """A case that states no limits on probability was analysed with these."""
         return cls(**{"least_mean_probability": 0.0, "least_support": 0.5, **record})
 
+    def record(self) -> dict[str, Any]:
+        """For the provenance."""
+        return asdict(self) | {"min_volume_ml": self.floor_ml}
+
+    @property
+    def floor_ml(self) -> float:
+        """The smallest lesion that counts."""
+        default_ml = BALL_OF_5_MM_ML if self.by_network else SMALLEST_BY_SIGNAL_ML
+        return default_ml if self.min_volume_ml is None else self.min_volume_ml
+
+    def chosen_options(self) -> dict[str, float | None]:
+        """The options of `analyze` that repeat the user's choices, and leave a default floor to the model."""
+        is_default = self.floor_ml == replace(self, min_volume_ml=None).floor_ml
+        return {"lesion_threshold": self.threshold, "min_lesion_ml": None if is_default else self.floor_ml}
+
     def __post_init__(self) -> None:
-        if not (0 < self.threshold < 100 and 0 <= self.min_volume_ml < 1000):
+        if not (0 < self.threshold < 100 and 0 <= self.floor_ml < 1000):
             raise InputError(
                 "The lesion threshold or the smallest lesion is out of range.",
                 "Give a threshold between 0 and 100, and from 0 to 1000 ml.",
@@ -70,7 +97,8 @@ def relative_signal(adc_um2_s: Volume, s0: Volume, muscle: Volume) -> Volume | N
 class LesionSearch:
     """One skeleton's voxels, ready to be searched at any threshold."""
 
-    def __init__(self, maps: Mapping[str, Volume], skeleton: Voxels) -> None:
+    def __init__(self, maps: Mapping[str, Volume], skeleton: Voxels, marrow: Voxels | None = None) -> None:
+        """`marrow` is where normal marrow is measured, if `skeleton` is too small a part for that."""
         self.skeleton = skeleton
         self._signal, self._adc = skeleton.values(maps["relative_signal"]), skeleton.values(maps["adc"])
         self._probability = np.full(len(skeleton), _NO_OPINION, np.float32)
@@ -81,8 +109,9 @@ class LesionSearch:
             judged = skeleton.values(maps["lesion_probability"])[is_judged]
             self._probability[is_judged] = self._support[is_judged] = judged
         # Normal marrow's ADC lies between fat's and tumour's, so it can be picked out however much disease there is.
-        marrow = self._signal[_within(self._adc, _NORMAL_MARROW_UM2_S)]
-        self._marrow_signal = float(np.percentile(marrow, 75)) if marrow.size else 0.0
+        marrow = marrow or skeleton
+        normal = marrow[_within(marrow.values(maps["adc"]), _NORMAL_MARROW_UM2_S)]
+        self._marrow_signal = float(np.percentile(normal.values(maps["relative_signal"]), 75)) if normal else 0.0
 
     def find(self, rule: LesionRule) -> Voxels:
         grid = self.skeleton.grid
@@ -103,14 +132,11 @@ class LesionSearch:
         bright = brightness >= edge[numbers]
         inside = bright & neighbours.grown(core, RIM_VOXELS, through=bright)
         lesions = candidates[inside]
-        numbers, fewest = part_numbers(lesions), rule.min_volume_ml / grid.voxel_ml
+        numbers, fewest = part_numbers(lesions), rule.floor_ml / grid.voxel_ml
         counts, support = np.bincount(numbers), np.bincount(numbers, self._support[chosen][inside])
-        needed = rule.least_support * min(rule.min_volume_ml, LesionRule.min_volume_ml) / grid.voxel_ml
+        needed = rule.least_support * min(rule.floor_ml, SMALLEST_BY_SIGNAL_ML) / grid.voxel_ml
         is_supported = support >= np.maximum(needed, rule.least_mean_probability * counts)
         return lesions[((counts >= fewest) & is_supported)[numbers]]
-
-    def corrected(self, rule: LesionRule, correction: Correction) -> Voxels:
-        return correction.applied_to(self.find(replace(rule, threshold=correction.threshold or rule.threshold)))
 
 
 def _within(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Connected parts, opening and growing of voxel lists, at a cost that follows the mask's size and not the exam's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,16 @@ def part_numbers(voxels: Voxels) -> np.ndarray:
 def parts(voxels: Voxels) -> list[Voxels]:
     """The connected parts, the largest first."""
     return sorted((voxels[places] for places in grouped(part_numbers(voxels))), key=len, reverse=True)
+
+
+def without_small_parts(voxels: Voxels, smallest_ml: float) -> Voxels:
+    numbers = part_numbers(voxels)
+    return voxels[(np.bincount(numbers) * voxels.grid.voxel_ml >= smallest_ml)[numbers]]
+
+
+def united(pieces: Iterable[Voxels], grid: Grid) -> Voxels:
+    """Of pieces that share no voxel."""
+    return Voxels(np.sort(np.concatenate([np.empty(0, np.intp), *(each.indices for each in pieces)])), grid)
 
 
 def grouped(numbers: np.ndarray) -> list[np.ndarray]:

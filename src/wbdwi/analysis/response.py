@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from wbdwi.analysis.change import BRIGHTER, Change
 from wbdwi.analysis.limits import Limits
 from wbdwi.analysis.matching import NOT_COVERED, Match
+from wbdwi.core.regions import region_title
 
 NOT_COMPARABLE = "not comparable"
 TREATED_ABOVE_UM2_S = 1400.0
@@ -120,4 +121,6 @@ def _named(matches: Sequence[Match], visit: str) -> str:
         for match in matches
         for number in (match.baseline_numbers if visit == "baseline" else match.follow_up_numbers)
     )
-    return f"{visit} lesion{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+    regions = [region_title(match.diffuse_in) for match in matches if match.diffuse_in]
+    names = [f"{visit} lesion{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"] if numbers else []
+    return " and ".join([*names, f"diffuse disease ({', '.join(regions)})"] if regions else names)

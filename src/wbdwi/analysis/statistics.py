@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from wbdwi.analysis.anatomy import regions_in_view, split_by_region
+from wbdwi.analysis.anatomy import disease_by_region, regions_in_view
+from wbdwi.analysis.axes import axes_mm
+from wbdwi.analysis.places import Place
 from wbdwi.core.regions import REGIONS
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
@@ -31,6 +33,11 @@ class LesionRow:
     height_mm: float
     region: str | None = None  # that holds most of it
     fat_fraction_median: float | None = None  # from 0 to 1
+    kind: str | None = None  # bone, paramedullary, node, viscus or other
+    bone: str | None = None  # one of `core.bones.BONES`
+    side: str | None = None  # left, right or midline
+    long_axis_mm: float | None = None  # in the axial plane
+    short_axis_mm: float | None = None
 
 
 def volume_ml(mask: Volume) -> float:
@@ -70,13 +77,18 @@ def adc_band_numbers(values_um2_s: np.ndarray) -> np.ndarray:
 
 
 def lesion_rows(
-    adc_um2_s: Volume, lesions: Sequence[Voxels], regions: Volume | None = None, fat_fraction: Volume | None = None
+    adc_um2_s: Volume,
+    lesions: Sequence[Voxels],
+    regions: Volume | None = None,
+    fat_fraction: Volume | None = None,
+    places: Sequence[Place] | None = None,
 ) -> list[LesionRow]:
     rows = []
     for number, lesion in enumerate(lesions, start=1):
         values = lesion.values(adc_um2_s).astype(np.float64)
         left, back, up = lesion.grid.to_patient(lesion.positions.mean(axis=1)).tolist()
         height, depth, width = ((np.ptp(lesion.positions, axis=1) + 1) * lesion.grid.spacing_mm).tolist()
+        place, (long_axis_mm, short_axis_mm) = places[number - 1] if places else Place(), axes_mm(lesion)
         rows.append(
             LesionRow(
                 number,
@@ -90,6 +102,11 @@ def lesion_rows(
                 height_mm=height,
                 region=_main_region(lesion, regions) if regions else None,
                 fat_fraction_median=fat_fraction_of(fat_fraction, lesion),
+                kind=place.kind,
+                bone=place.bone,
+                side=place.side,
+                long_axis_mm=long_axis_mm,
+                short_axis_mm=short_axis_mm,
             )
         )
     return rows
@@ -97,9 +114,7 @@ def lesion_rows(
 
 def region_statistics(adc_um2_s: Volume, regions: Volume, skeleton: Voxels, lesions: Voxels) -> list[dict[str, Any]]:
     """The volumes add up to TDV. A region that is not in view has none, rather than 0 ml, unless it holds a lesion."""
-    seen, disease = regions_in_view(skeleton, regions), split_by_region(lesions, regions)
-    if unplaced := lesions[lesions.values(regions) == 0]:
-        disease["other"] = unplaced
+    seen, disease = regions_in_view(skeleton, regions), disease_by_region(lesions, regions)
     return [
         {
             "name": name,

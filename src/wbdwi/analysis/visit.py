@@ -1,16 +1,18 @@
 """What a comparison needs of one analysed exam, and where its voxels lie at another."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from wbdwi.analysis.diffusion import MM2_PER_UM2, MUSCLE_ADC_UM2_S
 from wbdwi.analysis.lesions import LESION_B_VALUE
-from wbdwi.analysis.morphology import parts
+from wbdwi.analysis.morphology import parts, united
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
+
+_LEAST_ROOTED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class Visit:
     lesions: Voxels
     regions: Volume | None = None
     is_reviewed: bool = False  # whether a reader has corrected the lesions
+    diffuse: Mapping[str, Voxels] = field(default_factory=dict)  # the part of `lesions` that is not focal, by region
+    follows_tumour_out_of_bone: bool = False  # whether its model can tell such tumour from what is bright beside bone
 
     @cached_property
     def lesion_mask(self) -> Volume:
@@ -39,9 +43,25 @@ class Visit:
         return self.signal.with_array(np.nan_to_num(s0).clip(0, 100))
 
     @cached_property
+    def focal(self) -> Voxels:
+        return self.lesions - united(self.diffuse.values(), self.lesions.grid)
+
+    @cached_property
+    def focal_mask(self) -> Volume:
+        return self.focal.mask() if self.diffuse else self.lesion_mask
+
+    @cached_property
+    def diffuse_numbers(self) -> Volume:
+        """The parts of `diffuse`, numbered from 1."""
+        array = np.zeros(self.lesions.grid.shape, np.uint8)
+        for number, part in enumerate(self.diffuse.values(), start=1):
+            array.put(part.indices, number)
+        return Volume(array, self.lesions.grid)
+
+    @cached_property
     def lesion_parts(self) -> list[Voxels]:
-        """In the order of `lesions.csv`."""
-        return parts(self.lesions)
+        """The focal lesions, in the order of `lesions.csv`."""
+        return parts(self.focal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +78,14 @@ class Crossing:
     def values(self, voxels: Voxels, image: Volume, fill: float = np.nan) -> np.ndarray:
         """The target's image at the source's voxels."""
         return nearest_values(image, self.positions_mm(voxels), fill)
+
+    @cached_property
+    def rooted_in_bone(self) -> Voxels:
+        """The source's lesions that have a part in the target's bone, with all that has grown out of it."""
+        lesions = self.source.lesion_parts if self.source.follows_tumour_out_of_bone else []
+        shares = (self.values(each, self.target.bone_mask, fill=False).mean() for each in lesions)
+        rooted = (each for each, share in zip(lesions, shares, strict=True) if share >= _LEAST_ROOTED_SHARE)
+        return united(rooted, self.source.lesions.grid)
 
     def shared(self, voxels: Voxels) -> Voxels:
         """Those that the target's exam covers too."""

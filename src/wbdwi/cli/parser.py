@@ -120,8 +120,8 @@ def _add_maps(parser: argparse.ArgumentParser) -> None:
 def _add_analysis(parser: argparse.ArgumentParser) -> None:
     _add_maps(parser)
     _add_model(parser)
-    parser.add_argument("--lesion-threshold", type=float, metavar="X", help="b900 signal ÷ muscle's (default: 3)")
-    parser.add_argument("--min-lesion-ml", type=float, metavar="ML", help="smallest lesion (default: 0.5)")
+    parser.add_argument("--lesion-threshold", type=float, metavar="X", help="higher finds less (default: 3)")
+    parser.add_argument("--min-lesion-ml", type=float, metavar="ML", help="smallest lesion (default: 0.065)")
     add_atlas_options(parser)
 
 

@@ -32,12 +32,16 @@ def results(found: Results) -> str:
     if found.skeleton_ml is not None:
         lines.append(f"Skeleton:   {found.skeleton_ml:.0f} ml")
     if found.tdv_ml is not None:
-        count = len(found.lesions)
-        lines.append(f"TDV:        {found.tdv_ml:.1f} ml in {count} lesion{'' if count == 1 else 's'}")
+        lines += _disease(found)
     elif "lesions" in found.content:
         lines.append("TDV:        not measured")
     if found.adc_median_um2_s is not None:
         lines.append(f"Median ADC: {found.adc_median_um2_s:.0f} um2/s")
+    for title, key in (("Nodes:", "nodes"), ("Viscera:", "viscera")):
+        if (each := found.content.get(key)) and each["count"]:
+            lines.append(f"{title:12}{each['volume_ml']:.1f} ml in {_counted(each['count'], 'finding')}, not in TDV")
+    if candidates := found.content.get("candidates"):
+        lines.append(f"To check:   {_counted(len(candidates), 'finding')} not in TDV, listed in the report")
     if "clusters" in (t_map := found.content.get("t_map", {})):
         lines.append("t-map:      {clusters} clusters, {cluster_ml:.1f} ml, at p < {p_threshold}".format(**t_map))
     if found.marrow_ml is not None:
@@ -48,6 +52,22 @@ def results(found: Results) -> str:
         lines.append("Marrow:     not measured")
     kind = "Simulated exam. " if found.content["simulated"] else ""
     return "\n".join([*lines, f"Report:     {found.report}", f"{kind}For research use only."])
+
+
+def _disease(found: Results) -> list[str]:
+    figures, count = found.content["lesions"], len(found.lesions)
+    tdv = f"TDV:        {found.tdv_ml:.1f} ml"
+    if not figures["diffuse_ml"]:
+        tdv += f" in {_counted(count, 'lesion')}"
+    elif count:
+        tdv += f": {figures['diffuse_ml']:.1f} ml diffuse, {figures['focal_ml']:.1f} ml in {_counted(count, 'lesion')}"
+    else:
+        tdv += ", all diffuse"
+    return [tdv, f"Pattern:    {found.pattern}"] if found.pattern else [tdv]
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'' if count == 1 else 's'}"
 
 
 def learning(scores: dict[str, Any]) -> str:

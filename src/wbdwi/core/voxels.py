@@ -78,6 +78,11 @@ class Voxels:
         places = self.indices.searchsorted(indices)
         return np.where(self.indices.take(places, mode="clip") == indices, places, len(self))
 
+    def among(self, other: Voxels) -> np.ndarray:
+        """A flag for each voxel: whether `other` has it too."""
+        self._require_grid(other.grid)
+        return other.places_of(self.indices) < len(other)
+
     def values(self, image: Volume) -> np.ndarray:
         self._require_grid(image.grid)
         return image.array.take(self.indices)

@@ -21,8 +21,9 @@ from wbdwi.formats.segmentations import read_mask, write_mask
 
 FORMAT = 1
 RESULTS, REPORT, LESION_TABLE = "results.json", "report.html", "lesions.csv"
+CANDIDATE_TABLE = "candidates.csv"
 PROVENANCE, IDENTITY = "provenance.json", "identity.json"
-_COMPUTED = ("maps", "auto", LESION_TABLE, REPORT, IDENTITY)
+_COMPUTED = ("maps", "auto", LESION_TABLE, CANDIDATE_TABLE, REPORT, IDENTITY)
 
 
 class OtherExamError(InputError):
@@ -178,6 +179,8 @@ class Case:
         """Only those that the last run listed: a user's own files stay, wherever they were put."""
         listed = self.read_provenance()["files"] if (self.folder / PROVENANCE).exists() else []
         (self.folder / LESION_TABLE).unlink(missing_ok=True)
+        if "maps/candidates.nrrd" in listed:
+            (self.folder / CANDIDATE_TABLE).unlink(missing_ok=True)
         for path in [*self.folder.glob("maps/*"), *self.folder.glob("auto/*")]:
             if path.relative_to(self.folder).as_posix() in set(listed) - set(kept):
                 path.unlink(missing_ok=True)

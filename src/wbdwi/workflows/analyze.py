@@ -41,7 +41,7 @@ def analyze(
     match_histograms: bool = False,
     correct_distortion: bool = True,
     lesion_threshold: float = LesionRule.threshold,
-    min_lesion_ml: float = LesionRule.min_volume_ml,
+    min_lesion_ml: float | None = None,
     skeleton: Literal["net", "atlas"] | None = None,
     skeleton_atlas: str | PathLike[str] | None = None,
     disease: Literal["bone", "lymphoma"] = "bone",
@@ -55,6 +55,7 @@ def analyze(
 
     Corrections that were made in Slicer are applied again, over what is found now. Other masks there stay as they are.
     `atlas` is a normal atlas, which adds a t-map. With lymphoma, `model` is the lymphoma model.
+    `min_lesion_ml` is by default 0.065, a ball of 5 mm; or 0.5 for lymphoma, and with a model that does not name bones.
     """
     settings = MapSettings(fit, computed_b, match_histograms, correct_distortion)
     rule = LesionRule(threshold=lesion_threshold, min_volume_ml=min_lesion_ml)
@@ -86,7 +87,6 @@ def analyze(
         writing.append(background.submit(_write_findings, staging, findings))
         record |= {
             "skeleton_threshold": SKELETON_THRESHOLD,
-            "lesion_rule": asdict(rule),
             "edited_skeleton_sha256": mask_digest(edited.get("skeleton")),
             "doubt": findings.doubt,
             "signal_reference": findings.signal_reference,

@@ -54,6 +54,8 @@ class StoredVisit:
             Voxels.of(masks["lesions"]),
             maps.get("regions"),
             "lesions" in self.review.edited,
+            self.review.inventory.diffuse_by_region if self.review.inventory else {},
+            follows_tumour_out_of_bone="bones" in maps,
         )
 
 
@@ -155,6 +157,7 @@ def _lesion(pair: Pair, match: Match) -> dict[str, Any]:
         "baseline_numbers": match.baseline_numbers,
         "follow_up_numbers": match.follow_up_numbers,
         "region": region_of(pair, match) if has_regions(pair) and len(at_mm) else None,
+        "diffuse": match.diffuse_in is not None,
         "cut_by_coverage": match.is_cut,
         "seen_in_signal": match.change.is_seen,
         "follow_up_centre_mm": at_mm.mean(axis=0).tolist() if len(at_mm) else None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from wbdwi.core.atomic import new_folder
 from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
-from wbdwi.formats.case import LESION_TABLE, REPORT, RESULTS, Case
+from wbdwi.formats.case import CANDIDATE_TABLE, LESION_TABLE, REPORT, RESULTS, Case
 from wbdwi.formats.images import write_volume
 from wbdwi.formats.segmentations import MARROW, write_mask
 from wbdwi.formats.tables import write_table
@@ -58,7 +58,7 @@ def export(
 
 
 def _write_files(folder: Path, staging: Case, review: Review, results: Results) -> None:
-    for name in (RESULTS, REPORT, LESION_TABLE):
+    for name in (RESULTS, REPORT, LESION_TABLE, CANDIDATE_TABLE):
         if (staging.folder / name).exists():
             shutil.copyfile(staging.folder / name, folder / name)
     row = summary(results.content)

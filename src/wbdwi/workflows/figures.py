@@ -1,12 +1,14 @@
 """The report's pictures, computed from maps and masks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from wbdwi.analysis.projection import Turntable, content_of, grey_levels, white_level
 from wbdwi.analysis.skeleton import uncertain_regions
 from wbdwi.analysis.statistics import LesionRow
+from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, bounding_box
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.report.pictures import Figures, KeySlice, grey_picture, outlined_picture, overlay_picture
@@ -17,7 +19,11 @@ _LIFT_DARK_TISSUE = (255 * np.linspace(0, 1, 256) ** 0.6).astype(np.uint8)
 
 
 def draw_figures(
-    high_b: Volume, maps: dict[str, Volume], masks: dict[str, Volume], rows: Sequence[LesionRow]
+    high_b: Volume,
+    maps: dict[str, Volume],
+    masks: dict[str, Volume],
+    rows: Sequence[LesionRow],
+    candidates: Sequence[Mapping[str, Any]] = (),
 ) -> Figures:
     grid = high_b.grid
     grey = grey_levels(high_b.array, white_level(high_b.array))
@@ -38,14 +44,20 @@ def draw_figures(
         frames[name] = [overlay_picture(columns.project(angle), name) for angle in angles]
 
     centres = grid.to_index(np.reshape([(row.l_mm, row.p_mm, row.s_mm) for row in rows], (-1, 3)))
+    others = grid.to_index(np.reshape([(row["l_mm"], row["p_mm"], row["s_mm"]) for row in candidates], (-1, 3)))
     return Figures(
         frames=frames,
         step_degrees=STEP_DEGREES,
         width_mm=turntable.width * turntable.pixel_mm,
         height_mm=float(grid.size_mm[0]),
-        lesion_offsets_mm=((centres - (np.array(grid.shape) - 1) / 2) * grid.spacing_mm).round(1).tolist(),
+        lesion_offsets_mm=_offsets_mm(centres, grid),
+        candidate_offsets_mm=_offsets_mm(others, grid),
         key_slices=_key_slices(high_b.with_array(grey), maps["adc"], masks, centres, content),
     )
+
+
+def _offsets_mm(indices: np.ndarray, grid: Grid) -> list[list[float]]:
+    return ((indices - (np.array(grid.shape) - 1) / 2) * grid.spacing_mm).round(1).tolist()
 
 
 def _key_slices(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wbdwi.analysis.morphology import part_numbers
+from wbdwi.analysis.morphology import without_small_parts
 from wbdwi.analysis.skeleton import rounded, skeleton_at
 from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
@@ -69,9 +69,7 @@ def with_lymphoma(
 def find_lymphoma(scan: Scan, model: Segmenter, min_volume_ml: float) -> tuple[Volume, Voxels]:
     said = model.run(prepared_for(scan, model.architecture), scan.maps["adc"].grid)
     probability = rounded(said.probability("lesions"))
-    found = skeleton_at(probability, _THRESHOLD)
-    numbers = part_numbers(found)
-    return probability, found[(np.bincount(numbers) * found.grid.voxel_ml >= min_volume_ml)[numbers]]
+    return probability, without_small_parts(skeleton_at(probability, _THRESHOLD), min_volume_ml)
 
 
 def prepared_for(scan: Scan, architecture: Architecture) -> torch.Tensor:

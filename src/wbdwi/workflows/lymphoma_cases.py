@@ -28,7 +28,7 @@ def prepare_lymphoma_case(case: LabelledCase, architecture: Architecture, path: 
 
 def score_lymphoma(case: LabelledCase, *models: Segmenter) -> list[Scores]:
     scan, truth = _read(case)
-    masks = (find_lymphoma(scan, model, LesionRule.min_volume_ml)[1].mask() for model in models)
+    masks = (find_lymphoma(scan, model, LesionRule().floor_ml)[1].mask() for model in models)
     return [lesion_scores(mask, truth, scan.maps["adc"]) for mask in masks]
 
 

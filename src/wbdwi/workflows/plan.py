@@ -73,7 +73,8 @@ class Plan:
                 physique, said.probability("skeleton"), self.skeleton_atlas, within(progress, 0.2, 0.7)
             )
             record["skeleton_atlas"] = by_atlas.record
-        rule = None if self.disease == LYMPHOMA else self.rule
+        rule = None if self.disease == LYMPHOMA else replace(self.rule, by_network=said.names_bones)
+        record["lesion_rule"] = (rule or self.rule).record()
         found = find_disease(scan.maps["adc"], scan.maps["s0"], said, rule, edited_skeleton, corrections, by_atlas)
         found = replace(found, notices=found.notices + (by_atlas.notices if by_atlas else []))
         if self.normal:
@@ -85,7 +86,7 @@ class Plan:
             progress(0.9, "Finding lymphoma")
             model = Segmenter(self.lymphoma_model, LYMPHOMA) if self.lymphoma_model else None
             seen = Scan(scan.maps | found.maps, scan.provenance)
-            found = with_lymphoma(found, seen, model, self.rule.min_volume_ml, corrections.get("lesions"))
+            found = with_lymphoma(found, seen, model, self.rule.floor_ml, corrections.get("lesions"))
             record["lymphoma_model"] = _described(self.lymphoma_model) if self.lymphoma_model else None
         return found, record
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from wbdwi.analysis.deviation import ClusterSearch
+from wbdwi.analysis.inventory import Inventory, Landmarks
 from wbdwi.analysis.lesions import LesionRule, LesionSearch
-from wbdwi.analysis.morphology import parts
+from wbdwi.analysis.network_lesions import NetworkSearch, corrected_lesions, search_in
 from wbdwi.analysis.picking import lesion_around, with_rim
 from wbdwi.analysis.skeleton import skeleton_at
 from wbdwi.analysis.statistics import LesionRow
@@ -46,11 +47,18 @@ class Draft:
 
     masks: dict[str, Voxels]
     corrections: dict[str, Correction]  # for the masks that count as edited
+    landmarks: Landmarks = field(compare=False)
 
     @cached_property
+    def inventory(self) -> Inventory:
+        nothing = Voxels.none(self.landmarks.automatic_skeleton.grid)
+        skeleton, lesions = self.masks.get("skeleton", nothing), self.masks.get("lesions", nothing)
+        return Inventory(self.landmarks, skeleton, lesions, self.corrections.get("lesions"))
+
+    @property
     def lesions(self) -> list[Voxels]:
-        """In the order of `lesions.csv`."""
-        return parts(self.masks["lesions"]) if "lesions" in self.masks else []
+        """The focal ones, in the order of `lesions.csv`."""
+        return self.inventory.disease.focal
 
     def edit_of(self, name: str) -> tuple[Voxels, Correction] | None:
         """What `edited/` is to hold for a mask."""
@@ -76,13 +84,14 @@ class Reading:
             name: Correction.between(self._automatic.get(name, nothing), edited[name])
             for name in edited.keys() - corrections.keys()
         }
-        self.draft = self._saved = Draft(self._automatic | edited, corrections | dropped_in)
+        self._landmarks = self._review.landmarks if self.subject == Reading.subject else Landmarks({}, nothing)
+        self.draft = self._saved = Draft(self._automatic | edited, corrections | dropped_in, self._landmarks)
         self._replaceable = set(corrections)  # masks in `edited/` that hold nothing but these corrections
         self._written: dict[str, object] = {}  # the edits that an unfinished save has left there
         self._earlier: deque[Draft] = deque(maxlen=UNDO_STEPS)
         self._later: list[Draft] = []
         self._sliding: str | None = None
-        self._search: LesionSearch | None = None
+        self._search: NetworkSearch | LesionSearch | None = None
 
     @property
     def is_analysed(self) -> bool:
@@ -105,7 +114,7 @@ class Reading:
         return name in self._review.trusted or name in self.draft.corrections
 
     def rows_of(self, lesions: Sequence[Voxels]) -> list[LesionRow]:
-        return self._review.rows_of(lesions)
+        return self.draft.inventory.rows_of(lesions)
 
     def cluster_search(self) -> ClusterSearch | None:
         """None without a t-map."""
@@ -128,7 +137,7 @@ class Reading:
         if name == "skeleton":
             mask = correction.applied_to(skeleton_at(self.maps["skeleton_probability"], threshold))
         else:
-            mask = self._lesions_in(self.draft.masks["skeleton"], correction)
+            mask = self._lesions_in(self.draft.masks["skeleton"], self._correction("skeleton"), correction)
         self._advance(self._draft_with(name, mask, correction), sliding=name)
 
     def add_lesion(self, index: int) -> Voxels:
@@ -137,17 +146,18 @@ class Reading:
         self._correct("lesions", Correction(lesion, Voxels.none(self.grid)))
         return lesion
 
-    def accept(self, clusters: Voxels) -> None:
-        self._correct("lesions", Correction(clusters, Voxels.none(self.grid)))
+    def accept(self, finding: Voxels) -> None:
+        """Count clusters of the t-map, or a candidate, in TDV."""
+        self._correct("lesions", Correction(finding, Voxels.none(self.grid)))
 
     def dismiss(self, clusters: Voxels) -> None:
         """Say that there is no disease, where none was measured: TDV becomes 0."""
         if not self.is_measured("lesions"):
             correction = Correction(Voxels.none(self.grid), clusters)
-            self._advance(Draft(self.draft.masks, self.draft.corrections | {"lesions": correction}))
+            self._advance(replace(self.draft, corrections=self.draft.corrections | {"lesions": correction}))
 
     def remove_lesion(self, lesion: Voxels) -> None:
-        """With its rim, which a lower threshold would otherwise bring back as a shell."""
+        """With its rim, which a lower threshold would otherwise bring back as a shell. It dismisses a candidate too."""
         self.cut("lesions", with_rim(lesion) - (self.draft.masks["lesions"] - lesion))
 
     def cut(self, name: str, region: Voxels) -> None:
@@ -183,7 +193,7 @@ class Reading:
         """Back to the automatic masks. It can be undone, and saving it keeps the old masks in `edited/replaced`."""
         self.save()
         self._replaceable.clear()
-        self._advance(Draft(self._automatic, {}))
+        self._advance(Draft(self._automatic, {}, self._landmarks))
 
     @property
     def can_undo(self) -> bool:
@@ -269,17 +279,18 @@ class Reading:
         if not self.is_analysed:
             raise InputError("This case has maps but no masks.", "Analyse the exam first.")
         mask = change.applied_to(self.draft.masks[name])
-        if mask != self.draft.masks[name]:
+        candidates = self.draft.inventory.candidates if name == "lesions" else []
+        if mask != self.draft.masks[name] or any(each.voxels.among(change.removed).any() for each in candidates):
             self._advance(self._draft_with(name, mask, self._correction(name).then(change)))
 
     def _draft_with(self, name: str, mask: Voxels, correction: Correction) -> Draft:
         masks, corrections = self.draft.masks | {name: mask}, self.draft.corrections | {name: correction}
         if name == "skeleton" and self.has_thresholds:
             corrections["lesions"] = self._correction("lesions")
-            masks["lesions"] = self._lesions_in(mask, corrections["lesions"])
+            masks["lesions"] = self._lesions_in(mask, correction, corrections["lesions"])
         if not any(corrections.values()) and masks == self._automatic:
-            return Draft(self._automatic, {})
-        return Draft(masks, corrections)
+            return Draft(self._automatic, {}, self._landmarks)
+        return Draft(masks, corrections, self._landmarks)
 
     def _advance(self, draft: Draft, sliding: str | None = None) -> None:
         if sliding is None or sliding != self._sliding:
@@ -287,10 +298,11 @@ class Reading:
         self._later.clear()
         self.draft, self._sliding = draft, sliding
 
-    def _lesions_in(self, skeleton: Voxels, correction: Correction) -> Voxels:
+    def _lesions_in(self, skeleton: Voxels, skeleton_correction: Correction, correction: Correction) -> Voxels:
+        rule = LesionRule.from_record(self.provenance["analysis"]["lesion_rule"])
         if self._search is None or self._search.skeleton is not skeleton:
-            self._search = LesionSearch(self.maps, skeleton)
-        return self._search.corrected(LesionRule.from_record(self.provenance["analysis"]["lesion_rule"]), correction)
+            self._search = search_in(self.maps, skeleton, skeleton_correction, rule)
+        return corrected_lesions(self._search, rule, correction)
 
     def _correction(self, name: str) -> Correction:
         return self.draft.corrections.get(name, Correction.none(self.grid))

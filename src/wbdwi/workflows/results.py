@@ -20,7 +20,7 @@ class Results:
 
     case: Path
     content: dict[str, Any]  # as in results.json
-    lesions: list[LesionRow]
+    lesions: list[LesionRow]  # the focal ones
 
     @property
     def report(self) -> Path:
@@ -33,6 +33,11 @@ class Results:
     @property
     def adc_median_um2_s(self) -> float | None:
         return self.content.get("lesions", {}).get("adc_median_um2_s")
+
+    @property
+    def pattern(self) -> str | None:
+        """`normal`, `focal`, `diffuse`, `focal on diffuse` or `micronodular`."""
+        return self.content.get("lesions", {}).get("pattern")
 
     @property
     def skeleton_ml(self) -> float | None:
@@ -58,7 +63,7 @@ def write_results(staging: Case, review: Review, destination: Path, progress: Pr
     figures, marrow_figures = None, draw_marrow(review.marrow) if review.marrow else None
     if review.maps:
         shown = review.maps.get("high_b_matched", review.maps[high_b_name(review.provenance)])
-        figures = draw_figures(shown, review.maps, review.masks, rows)
+        figures = draw_figures(shown, review.maps, review.masks, rows, content.get("candidates", []))
     page = render_report(content, review.provenance, review.identity, list(map(asdict, rows)), figures, marrow_figures)
     (staging.folder / REPORT).write_text(page, encoding="utf-8")
     progress(1, "Done")

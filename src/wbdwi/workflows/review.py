@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
-from wbdwi.analysis.morphology import parts
+from wbdwi.analysis.inventory import Inventory, Landmarks
 from wbdwi.analysis.statistics import (
     ADC_BANDS_UM2_S,
     LesionRow,
     adc_statistics,
     fat_fraction_of,
-    lesion_rows,
     median_of,
     region_statistics,
 )
@@ -23,13 +23,24 @@ from wbdwi.core.regions import REGIONS
 from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
-from wbdwi.formats.case import FORMAT, IDENTITY, LESION_TABLE, RESULTS, Case
+from wbdwi.formats.case import CANDIDATE_TABLE, FORMAT, IDENTITY, LESION_TABLE, RESULTS, Case
 from wbdwi.formats.edits import mask_digest
 from wbdwi.formats.segmentations import MASK_NAMES
 from wbdwi.formats.tables import write_table
+from wbdwi.workflows.disease_figures import (
+    CANDIDATE_COLUMNS,
+    LESION_COLUMNS,
+    candidate_figures,
+    pattern_figures,
+    with_current_notices,
+    with_diffuse_volumes,
+)
 from wbdwi.workflows.marrow_review import MarrowReview
 
-_OPTIONAL_MAPS = ("skeleton_uncertainty", "high_b_matched", "regions", "normalised_b900", "fat_fraction", "t_clusters")
+_OPTIONAL_MAPS = (
+    *("skeleton_uncertainty", "high_b_matched", "normalised_b900", "fat_fraction", "t_clusters"),
+    *("regions", "bones", "marks", "candidates"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +97,19 @@ class Review:
         """Those that numbers may rest on."""
         return self.trusted | self.edited
 
-    def rows_of(self, lesions: Sequence[Voxels]) -> list[LesionRow]:
-        """The regions are bones, so they say nothing of lymphoma."""
-        regions = None if self.is_lymphoma else self.maps.get("regions")
-        return lesion_rows(self.maps["adc"], lesions, regions, self.maps.get("fat_fraction"))
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        skeleton = self.automatic.get("skeleton")
+        voxels = Voxels.of(skeleton) if skeleton else Voxels.none(self.maps["adc"].grid)
+        return Landmarks(self.maps, voxels, self.is_lymphoma)
+
+    @cached_property
+    def inventory(self) -> Inventory | None:
+        """None where there is no TDV."""
+        if "lesions" not in self.masks:
+            return None
+        skeleton = Voxels.of(edited) if (edited := self.edited.get("skeleton")) else self.landmarks.automatic_skeleton
+        return Inventory(self.landmarks, skeleton, Voxels.of(self.masks["lesions"]), self.corrections.get("lesions"))
 
 
 def high_b_name(provenance: dict[str, Any]) -> str:
@@ -97,17 +117,19 @@ def high_b_name(provenance: dict[str, Any]) -> str:
 
 
 def write_numbers(staging: Case, review: Review) -> tuple[dict[str, Any], list[LesionRow]]:
-    """Writes `results.json` and `lesions.csv`, and returns what they hold."""
+    """Writes `results.json` and the tables, and returns the former with the lesions' rows."""
     masks = {name: Voxels.of(mask) for name, mask in review.masks.items()}
-    rows = review.rows_of(parts(masks["lesions"])) if "lesions" in masks else []
+    rows = review.inventory.rows if review.inventory else []
     content = _content(review, masks, rows)
     if "lesions" in content:
-        write_table(staging.folder / LESION_TABLE, [each.name for each in fields(LesionRow)], map(asdict, rows))
+        write_table(staging.folder / LESION_TABLE, LESION_COLUMNS, map(asdict, rows))
+    if "candidates" in content:
+        write_table(staging.folder / CANDIDATE_TABLE, CANDIDATE_COLUMNS, content["candidates"])
     staging.write_json(RESULTS, content)
     return content, rows
 
 
-def summary(content: dict[str, Any]) -> dict[str, float | None]:
+def summary(content: dict[str, Any]) -> dict[str, float | str | None]:
     """The main figures of `results.json` as one flat row."""
     lesions, skeleton = content.get("lesions", {}), content.get("skeleton", {})
     bands = {band["name"]: band["volume_ml"] for band in lesions.get("adc_bands", [])}
@@ -120,6 +142,8 @@ def summary(content: dict[str, Any]) -> dict[str, float | None]:
         "skeleton_ml": skeleton.get("volume_ml"),
         "skeleton_adc_median_um2_s": skeleton.get("adc_median_um2_s"),
         **{f"tdv_{name}_ml": regions.get(name) for name in REGIONS},
+        **{key: lesions.get(key) for key in ("pattern", "focal_ml", "diffuse_ml")},
+        **{f"{name}_ml": content.get(name, {}).get("volume_ml") for name in ("nodes", "viscera")},
         **(_marrow_summary(content["marrow"]) if "marrow" in content else {}),
     }
 
@@ -136,6 +160,7 @@ def _marrow_summary(marrow: dict[str, Any]) -> dict[str, float | None]:
 def notices(review: Review) -> list[Notice]:
     steps = (review.provenance.get(step, {}) for step in ("maps", "analysis"))
     found = [*_mask_notices(review), *(Notice(**each) for step in steps for each in step.get("warnings", []))]
+    found = with_current_notices(found, review.inventory) if review.inventory else found
     return found + [each for each in (review.marrow.notices if review.marrow else ()) if each not in found]
 
 
@@ -161,6 +186,7 @@ def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) ->
             content[name] = {volume_key: None, "mask": None, "adc_median_um2_s": None}
     if "lesions" in content:
         content["lesions"]["count"] = len(rows) if "lesions" in masks else None
+        content["lesions"] |= pattern_figures(review.inventory)
     if "lesions" in masks and "normalised_b900" in review.maps:
         content["lesions"]["normalised_b900_median"] = median_of(review.maps["normalised_b900"], masks["lesions"])
         content["lesions"]["signal_reference"] = review.provenance["analysis"]["signal_reference"]
@@ -169,8 +195,11 @@ def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) ->
     if analysis := review.provenance.get("analysis"):
         content["disease"] = analysis.get("disease", "bone")
         content |= {"t_map": analysis["t_map"]} if "t_map" in analysis else {}
-    if masks.keys() >= set(MASK_NAMES) and "regions" in review.maps and not review.is_lymphoma:
-        content["regions"] = region_statistics(review.maps["adc"], review.maps["regions"], **masks)
+    if review.inventory and "skeleton" in masks and (regions := review.landmarks.regions):
+        figures = region_statistics(review.maps["adc"], regions, **masks)
+        content["regions"] = with_diffuse_volumes(figures, review.inventory)
+    if review.inventory and "candidates" in review.maps:
+        content |= candidate_figures(review.inventory)
     if review.marrow:
         content["marrow"] = review.marrow.section
     content["warnings"] = [asdict(notice) for notice in notices(review)]

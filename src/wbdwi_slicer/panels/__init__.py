@@ -3,6 +3,7 @@
 from wbdwi_slicer.panels.atlas import AtlasPanel
 from wbdwi_slicer.panels.atlas_exam import AtlasExamPanel
 from wbdwi_slicer.panels.audit import AuditPanel
+from wbdwi_slicer.panels.candidates import CandidatesPanel
 from wbdwi_slicer.panels.correct import CorrectPanel
 from wbdwi_slicer.panels.deviation import DeviationPanel
 from wbdwi_slicer.panels.display import DisplayPanel
@@ -21,6 +22,7 @@ __all__ = [
     "AtlasExamPanel",
     "AtlasPanel",
     "AuditPanel",
+    "CandidatesPanel",
     "CorrectPanel",
     "DeviationPanel",
     "DisplayPanel",

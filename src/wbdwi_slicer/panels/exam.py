@@ -156,6 +156,8 @@ class ExamPanel(Panel):
         settings = dict(earlier.get("maps", {}).get("settings", {}))
         if self._command == "analyze":
             if rule := earlier.get("analysis", {}).get("lesion_rule"):
-                settings |= {"lesion_threshold": rule["threshold"], "min_lesion_ml": rule["min_volume_ml"]}
+                from wbdwi.analysis.lesions import LesionRule
+
+                settings |= LesionRule.from_record(rule).chosen_options()
             settings["model"] = application.path_setting("Model")
         return settings

@@ -155,7 +155,7 @@ class FollowUpPanel(CasePanel):
     def _look_at(self, row: int) -> None:
         assert self._found
         lesion, grid = self._found["lesions"][row], self.viewer.reading.grid
-        if numbers := lesion["follow_up_numbers"]:
+        if (numbers := lesion["follow_up_numbers"]) and not lesion.get("diffuse"):
             self.viewer.look_at(self.viewer.lesions[numbers[0] - 1])
         elif centre_mm := lesion["follow_up_centre_mm"]:
             index = np.rint(grid.to_index(centre_mm)).astype(int)
@@ -171,10 +171,11 @@ def _fill(table: Any, rows: list[list[str]]) -> None:
 
 def _lesion_cells(lesion: dict[str, Any]) -> list[str]:
     numbers = (", ".join(map(str, lesion[key])) or "–" for key in ("baseline_numbers", "follow_up_numbers"))
+    title = "Diffuse" if lesion.get("diffuse") else " → ".join(numbers)
     if lesion["status"] == "not covered":
-        return [" → ".join(numbers), lesion["status"], "", ""]
+        return [title, lesion["status"], "", ""]
     is_doubtful = lesion["status"] in ("new", "gone", "grown", "shrunk") and not lesion["seen_in_signal"]
-    return [" → ".join(numbers), lesion["status"] + " (mask only)" * is_doubtful, _volumes(lesion), _adc(lesion)]
+    return [title, lesion["status"] + " (mask only)" * is_doubtful, _volumes(lesion), _adc(lesion)]
 
 
 def _volumes(change: dict[str, Any]) -> str:

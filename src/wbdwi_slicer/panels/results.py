@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import qt
 
+from wbdwi.core.places import place_title
 from wbdwi.core.regions import region_title
 from wbdwi_slicer.models import is_of_another_model
 from wbdwi_slicer.panels.histogram import draw_histogram
@@ -16,6 +17,7 @@ from wbdwi_slicer.panels.texts import counted, title_of, whole
 from wbdwi_slicer.session import Session
 
 if TYPE_CHECKING:
+    from wbdwi.analysis.inventory import Inventory
     from wbdwi.analysis.statistics import LesionRow
     from wbdwi.workflows.marrow_reading import MarrowReading
     from wbdwi_slicer.viewer.viewer import Figures
@@ -29,20 +31,23 @@ class ResultsPanel(CasePanel):
     def __init__(self, session: Session, *, with_lesions: bool = True) -> None:
         super().__init__("Results", session)
         self._table = RegionTable(self, self.ui.lesions, next_key="N", previous_key="P") if with_lesions else None
-        for column, pixels in enumerate((52, 88, 92)):  # the rest is for the region's name
+        for column, pixels in enumerate((54, 50, 44, 62)):  # the rest is for the place
             self.ui.lesions.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.Interactive)
             self.ui.lesions.setColumnWidth(column, pixels)
         self._drawn: Figures | None = None
 
     def show_case(self) -> None:
         ui, reading, figures = self.ui, self.viewer.reading, self.viewer.figures
+        inventory = reading.draft.inventory
         is_simulated = reading.provenance["exam"]["simulated"]
         ui.patient.text = "Simulated exam" if is_simulated else title_of(asdict(reading.identity)) or "Unnamed exam"
         warnings = [notice.message for notice in reading.notices] + [_OTHER_MODEL] * is_of_another_model(reading)
         ui.warnings.text = "\n".join(warnings)
         ui.warnings.setVisible(bool(warnings))
         ui.numbers.setVisible(reading.is_analysed)
-        ui.details.setVisible(bool(self._table and figures and figures.rows))
+        ui.details.setVisible(bool(self._table and figures and inventory.lesions))
+        ui.pattern.text = _pattern_text(inventory) if figures else ""
+        ui.pattern.setVisible(bool(ui.pattern.text))
         if self.viewer.is_marrow:
             ui.tdv.text, ui.adc.text, ui.more.text = _marrow_texts(cast("MarrowReading", reading).figures)
             return
@@ -52,12 +57,12 @@ class ResultsPanel(CasePanel):
         if figures is None:
             ui.tdv.text, ui.adc.text, ui.more.text = "No TDV", "", skeleton
             return
-        count = len(figures.rows)
+        count = counted(len(figures.rows), "focal lesion" if inventory.disease.diffuse else "lesion")
         ui.tdv.text = f"TDV {masks['lesions'].volume_ml:.1f} ml"
-        ui.adc.text = f"Median ADC {whole(figures.adc['adc_median_um2_s'])} µm²/s" if count else ""
-        ui.more.text = " · ".join(filter(None, [counted(count, "lesion"), skeleton, f"{state} masks"]))
+        ui.adc.text = f"Median ADC {whole(figures.adc['adc_median_um2_s'])} µm²/s" if inventory.lesions else ""
+        ui.more.text = " · ".join(filter(None, [count, skeleton, f"{state} masks"]))
         if self._table:
-            self._table.show(self.viewer.lesions, lambda: _cells(figures))
+            self._table.show(inventory.pieces, lambda: [*map(_lesion_cells, figures.rows), *_diffuse_cells(inventory)])
             if figures is not self._drawn:
                 self._drawn = figures
                 draw_histogram(ui.histogram, figures.adc)
@@ -76,9 +81,29 @@ def _marrow_texts(figures: dict[str, Any]) -> tuple[str, str, str]:
     return f"Marrow {figures['volume_ml']:.1f} ml", fat, " · ".join(more)
 
 
-def _cells(figures: Figures) -> list[list[str]]:
-    return [[str(row.number), f"{row.volume_ml:.1f}", whole(row.adc_median_um2_s), _place(row)] for row in figures.rows]
+def _pattern_text(inventory: Inventory) -> str:
+    if inventory.pattern is None:
+        return ""
+    texts = [f"Pattern: {inventory.pattern}"]
+    if diffuse := inventory.disease.diffuse:
+        texts.append(f"{diffuse.volume_ml:.1f} ml diffuse")
+    for name, findings in inventory.soft_tissue.items():
+        if findings:
+            texts.append(f"{name.capitalize()} {sum(each.volume_ml for each in findings):.1f} ml, not in TDV")
+    return " · ".join(texts)
 
 
-def _place(row: LesionRow) -> str:
-    return region_title(row.region).capitalize() if row.region else f"S {whole(row.s_mm)} mm"
+def _lesion_cells(row: LesionRow) -> list[str]:
+    axes = f"{whole(row.long_axis_mm)} × {whole(row.short_axis_mm)}"
+    place = place_title(asdict(row)) or f"S {whole(row.s_mm)} mm"
+    return [str(row.number), f"{row.volume_ml:.1f}", whole(row.adc_median_um2_s), axes, place]
+
+
+def _diffuse_cells(inventory: Inventory) -> list[list[str]]:
+    from wbdwi.analysis.statistics import median_of
+
+    adc = inventory.landmarks.maps["adc"]
+    return [
+        ["Diffuse", f"{part.volume_ml:.1f}", whole(median_of(adc, part)), "", region_title(region).capitalize()]
+        for region, part in inventory.diffuse_by_region.items()
+    ]

@@ -164,10 +164,11 @@ class Viewer:
 
     def remove_lesion_at(self, voxel: int | None) -> None:
         def remove(reading: Reading) -> None:
-            place = None if voxel is None else nearest_part(self.lesions, voxel)
+            pieces = reading.draft.inventory.pieces
+            place = None if voxel is None else nearest_part(pieces, voxel)
             if place is None:
                 raise InputError("There is no lesion there.", "Click on one, in a view or in the table.")
-            reading.remove_lesion(self.lesions[place])
+            reading.remove_lesion(pieces[place])
 
         self._session.edit(remove)
 

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wbdwi.core.colours import BAND_COLOURS, COLOURS
 from wbdwi.core.exam import Identity
+from wbdwi.core.places import place_title
 from wbdwi.formats.report.pictures import Figures
 
 
@@ -38,7 +39,7 @@ def template(name: str) -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "date": _date, "axis_top": _axis_top}
+    environment.filters |= {"number": _number, "date": _date, "axis_top": _axis_top, "place": place_title}
     environment.globals["colours"] = COLOURS | BAND_COLOURS
     return environment.get_template(name)
 

@@ -30,6 +30,7 @@ class Figures:
     width_mm: float
     height_mm: float
     lesion_offsets_mm: list[list[float]]  # from the MIP's centre: up, back, left
+    candidate_offsets_mm: list[list[float]]
     key_slices: list[KeySlice]
 
 

@@ -54,7 +54,8 @@ def measurement_report(
         ),
         procedure_reported=codes.MR_PROCEDURE,
         imaging_measurements=[
-            _group(each, sources[0].SeriesInstanceUID, results[name], comments) for name, each in segmentations.items()
+            _group(each, sources[0].SeriesInstanceUID, results[name], [*_disease_comments(name, results), *comments])
+            for name, each in segmentations.items()
         ],
         title=standard.DCM.ImagingMeasurementReport,
     )
@@ -69,6 +70,18 @@ def measurement_report(
         verifying_organization=signature.organization if signature else None,
         **study.new_series("measurements", referenced, results, signature and (signature, datetime.now())),
     )
+
+
+def _disease_comments(mask: str, results: dict[str, Any]) -> list[str]:
+    figures = results[mask]
+    if not figures.get("pattern"):
+        return []
+    text = "Pattern: {pattern}. Focal lesions: {count}, with {focal_ml:.1f} ml. Diffuse disease: {diffuse_ml:.1f} ml."
+    return [text.format(**figures)] + [
+        f"Suspicious {name}, not in this volume: {results[name]['count']}, with {results[name]['volume_ml']:.1f} ml."
+        for name in ("nodes", "viscera")
+        if results.get(name, {}).get("count")
+    ]
 
 
 def _group(

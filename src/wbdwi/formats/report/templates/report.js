@@ -2,9 +2,10 @@ const NUMBERED_LESIONS = 12;
 const mip = document.getElementById("mip");
 const slider = document.getElementById("angle");
 const play = document.getElementById("play");
-const rows = [...document.querySelectorAll("#lesion-table tbody tr")];
+const lesionCount = document.querySelectorAll("#lesion-table tbody tr").length;
+const rows = [...document.querySelectorAll("#lesion-table tbody tr, #candidate-table tbody tr")];
 const markers = figures.offsets.map((_, index) =>
-  mip.appendChild(Object.assign(document.createElement("span"), { className: "marker", textContent: index + 1 })));
+  mip.appendChild(Object.assign(document.createElement("span"), { className: "marker", textContent: index < lesionCount ? index + 1 : "?" })));
 let chosen = -1;
 let timer = null;
 
@@ -22,7 +23,7 @@ function draw() {
     const marker = markers[index];
     marker.style.left = `${50 + 100 * (left * Math.cos(radians) + back * Math.sin(radians)) / figures.width}%`;
     marker.style.top = `${50 - 100 * up / figures.height}%`;
-    marker.hidden = index !== chosen && (index >= NUMBERED_LESIONS || mip.querySelector("[data-layer=lesions]").hidden);
+    marker.hidden = index !== chosen && (index >= Math.min(NUMBERED_LESIONS, lesionCount) || mip.querySelector("[data-layer=lesions]").hidden);
     marker.classList.toggle("chosen", index === chosen);
     rows[index].classList.toggle("chosen", index === chosen);
   });
