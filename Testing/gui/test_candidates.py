@@ -1,23 +1,20 @@
 """The pattern, the lesions' places, and the findings that are not in TDV."""
 
-import os
 import shutil
 import subprocess
-import sys
 
+import numpy as np
 import pytest
 import slicer
 
-from support.processes import REPOSITORY
+from support.processes import WORKER_PYTHON, host_environment
 from support.scene import AXIAL, distance_from_slice_mm, saved, segment_ml, shown_tdv_ml
 
 
 @pytest.fixture(scope="module")
 def figure_case(tmp_path_factory):
     folder = tmp_path_factory.mktemp("figure")
-    paths = os.pathsep.join(filter(None, [str(REPOSITORY / "Testing"), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-m", "support.stick_figure", folder]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    subprocess.run([WORKER_PYTHON, "-m", "support.stick_figure", folder], env=host_environment(), check=True)
     return folder / "case"
 
 
@@ -52,7 +49,8 @@ def test_a_click_shows_a_candidate_another_counts_it_and_undo_takes_it_back(read
     assert not reader.find("Candidates.addToTdv").isEnabled()
     reader.click_row("Candidates.candidates", 2)
     candidate = before["candidates"][2]
-    assert distance_from_slice_mm(reader, AXIAL, [candidate[key] for key in ("l_mm", "p_mm", "s_mm")]) < 3
+    centre_mm = np.array([candidate[key] for key in ("l_mm", "p_mm", "s_mm")])
+    assert distance_from_slice_mm(reader, AXIAL, centre_mm) < 3
     assert candidate["reason"] in reader.sees("Candidates.why")
     reader.click("Candidates.addToTdv")
     expected_ml = before["lesions"]["tdv_ml"] + candidate["volume_ml"]
