@@ -11,6 +11,7 @@ HOST_PYTHON := $(HOST_VENV)/bin/python
 LOCK := locks/project.txt
 HOST_LOCK := locks/host.txt
 INSTALL := $(UV) pip install --python $(BIN)/python --constraints $(LOCK)
+PRODUCT := --editable . --excludes src/wbdwi/excludes.txt
 CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
 # Each of these files marks a finished step of the set-up.
@@ -21,6 +22,7 @@ HOST := $(HOST_VENV)/.wbdwi-host
 
 # The test host runs on Python 3.12, as Slicer does, and hands its jobs to the project's Python.
 export WBDWI_PYTHON := $(abspath $(BIN)/python)
+export WBDWI_TORCH_BACKEND := $(TORCH_BACKEND)
 export WBDWI_HOST_PYTHON := $(abspath $(HOST_PYTHON))
 
 MODULES := $(abspath WBDWISkeleton WBDWIAtlas UncertaintySeg)
@@ -36,7 +38,8 @@ gui: $(HOST)
 test: $(TEST_TOOLS) $(HOST)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-# Installs the worker's packages into that Slicer, then runs the modules' self-tests there.
+# Sets up the worker's environment as a user's Slicer does, then runs the modules' self-tests there.
+test-slicer: WBDWI_PYTHON :=
 test-slicer:
 	$(if $(SLICER),,$(error Give Slicer's launcher: make test-slicer SLICER=/path/to/Slicer))
 	"$(SLICER)" --no-splash --no-main-window --python-script Resources/Scripts/install_packages.py
@@ -81,7 +84,7 @@ $(UV):
 
 # Not every network reaches PyTorch's index. The usual index's torch works everywhere, but on Linux it is 3 GB.
 $(INSTALLED): pyproject.toml src/wbdwi/requirements.txt $(LOCK) | $(UV)
-	$(if $(TORCH_BACKEND),$(INSTALL) --editable . --torch-backend $(TORCH_BACKEND) ||) $(INSTALL) --editable .
+	$(if $(TORCH_BACKEND),$(INSTALL) $(PRODUCT) --torch-backend $(TORCH_BACKEND) ||) $(INSTALL) $(PRODUCT)
 	touch $@
 
 $(TEST_TOOLS) $(LINTERS): $(VENV)/.wbdwi-%: $(INSTALLED)

@@ -1,6 +1,7 @@
 """The extension as CMake lays it out, and its scripts for `Slicer --python-script`."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -29,6 +30,20 @@ def test_build_holds_every_file_and_no_other(repository, built):
     modules = {Path(path.name) for folder in MODULE_FOLDERS for path in folder.glob("*.py")}
     packages = files_in(repository / "src", "wbdwi", "wbdwi_slicer")
     assert files_in(built, ".") == modules | packages | files_in(repository, "Resources")
+
+
+@pytest.mark.parametrize("module", [folder.name for folder in MODULE_FOLDERS])
+def test_ctest_sets_up_the_packages_before_a_self_test(built, module):
+    run = subprocess.run(["ctest", "-R", module], cwd=built.parent, capture_output=True, text=True, check=True)
+    assert re.findall(r"Start +\d+: (\w+)", run.stdout) == ["py_install_packages", f"py_{module}"]
+
+
+def test_extensions_index_can_read_the_addresses_as_text(repository):
+    addresses = re.findall(r'set\(EXTENSION_\w+URLS? "(.*)"', (repository / "CMakeLists.txt").read_text())
+    assert len(addresses) == 2
+    for address in addresses:
+        assert re.fullmatch(r"https://[\w./-]+", address)
+        assert (repository / address.partition("/raw/main/")[2]).is_file()
 
 
 def test_self_tests_pass_from_the_build(built, tmp_path):

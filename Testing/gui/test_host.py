@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from host import application as host_application
-from host import dicom_database, modules, pip, scripted, segment_editor, views, widgets
+from host import dicom_database, modules, scripted, segment_editor, views, widgets
 from host.binding import QtCore
 from host.pythonqt import problems
 
@@ -43,8 +43,7 @@ def test_stand_in_has_only_what_slicer_has(api, kind):
 
 
 def test_python_stand_ins_take_only_slicers_arguments(api):
-    functions = [(each, "slicer.packaging") for each in vars(pip).values() if inspect.isfunction(each)]
-    functions += [
+    functions = [
         (each, "slicer.ScriptedLoadableModule")
         for kind in filter(inspect.isclass, vars(scripted).values())
         for each in filter(inspect.isfunction, vars(kind).values())

@@ -7,7 +7,6 @@ import pytest
 import SimpleITK as sitk
 import slicer
 
-from host import pip
 from support import exams
 from support.processes import MODULE_FOLDERS, WORKER_PYTHON, host_command
 from support.scene import saved, segment, shown_tdv_ml
@@ -155,20 +154,3 @@ def test_diagnostics(user):
     user.click("Settings.diagnose")
     user.wait()
     assert "runs on" in user.sees("Settings.report")
-
-
-def test_first_use_asks_to_install_and_pins_what_is_there(user, simulated, monkeypatch):
-    asked = []
-
-    def decline(requirements, constraints, prompt_install, **_):
-        asked.append((requirements, constraints.read_text().splitlines(), prompt_install))
-        raise RuntimeError("User declined package installation")
-
-    monkeypatch.delenv("WBDWI_PYTHON")
-    monkeypatch.setattr(pip, "pip_check", lambda requirements: not requirements)
-    monkeypatch.setattr(pip, "pip_ensure", decline)
-    user.load(simulated / "exam")
-    ((requirements, pins, prompts),) = asked
-    assert prompts and any(line.startswith("torch") for line in requirements)
-    assert f"numpy=={np.__version__}" in pins
-    assert "accept the installation" in user.sees("Status.message")

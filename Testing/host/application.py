@@ -5,7 +5,7 @@ import sys
 import traceback
 import types
 
-from host import core, modules, pip, scripted, widgets
+from host import core, modules, scripted, widgets
 from host.binding import QtCore, QtWidgets, plain_property
 from host.core import slicer
 from host.dicom_database import ctkDICOMDatabase
@@ -97,8 +97,7 @@ def _fill_namespaces(application):
         modules.qSlicerScriptedLoadableModuleWidget,
     ):
         setattr(slicer, kind.__name__, wrapper_class(kind))
-    for name, module in (("ScriptedLoadableModule", scripted), ("packaging", pip)):
-        sys.modules[f"slicer.{name}"] = vars(slicer)[name] = module
+    sys.modules["slicer.ScriptedLoadableModule"] = slicer.ScriptedLoadableModule = scripted
     slicer.app, slicer.selfTests = wrap(application), {}
 
 

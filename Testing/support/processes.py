@@ -36,6 +36,13 @@ def host_command(*arguments, variables=None, **options):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False, **options)
 
 
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "It did not happen in time."
+        time.sleep(0.01)
+
+
 def measure(*arguments):
     """Wall seconds, peak gigabytes and what was printed, of a new Python. Needs Linux."""
     start = time.perf_counter()

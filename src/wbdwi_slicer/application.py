@@ -1,7 +1,5 @@
 """Every call that needs the Slicer application rather than its core. Panels use widgets besides."""
 
-import os
-import sys
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -46,32 +44,19 @@ def dated(name: str) -> str:
     return f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
 
 
-def chosen_python() -> Path | None:
-    """A Python that the user, or whoever runs the computer, has provided for the worker."""
-    return path_setting("Python") or typed_path(os.environ.get("WBDWI_PYTHON", ""))
+def user_data_folder() -> Path:
+    """It stays on this computer, and outlasts an upgrade of Slicer."""
+    return Path(qt.QStandardPaths.writableLocation(qt.QStandardPaths.GenericDataLocation))
 
 
-def worker_process(module: str, *arguments: str) -> dict[str, Any]:
-    """What `subprocess` needs to run one of this extension's own modules, in Slicer's Python or the one that is set."""
-    outside = chosen_python()
-    environment = slicer.util.startupEnvironment() if outside else dict(os.environ)
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PACKAGES), environment.get("PYTHONPATH")]))
-    return {"args": [str(outside or sys.executable), "-P", "-m", module, *arguments], "env": environment}
+def startup_variables() -> dict[str, str]:
+    """The environment variables from before Slicer's launcher added its own."""
+    return dict(slicer.util.startupEnvironment())
 
 
-def has_packages(requirements: list[str]) -> bool:
-    import slicer.packaging
-
-    return bool(slicer.packaging.pip_check(requirements))
-
-
-def install_packages(requirements: list[str], constraints: Path, *, ask: bool) -> None:
-    """Raises RuntimeError if the user says no, and CalledProcessError if pip fails."""
-    import slicer.packaging
-
-    slicer.packaging.pip_ensure(
-        requirements, constraints=constraints, prompt_install=ask, requester="SlicerWBDWI", show_progress=ask
-    )
+def confirm(question: str) -> bool:
+    box = qt.QMessageBox
+    return bool(box.question(main_window(), "SlicerWBDWI", question, box.Ok | box.Cancel, box.Ok) == box.Ok)
 
 
 def run_self_test(module: str) -> None:

@@ -2,26 +2,54 @@
 
 import subprocess
 import sys
+import time
 import traceback
 from collections.abc import Callable, Sequence
 
 from wbdwi.core.failures import EXPECTED, explain
 from wbdwi_slicer import application, packages
+from wbdwi_slicer.environment.program import NO_WINDOW
 
 
 def run_command(arguments: Sequence[str]) -> int:
     """In the worker's Python, with its output and exit status. It never installs anything."""
     arguments = arguments[1:] if list(arguments[:1]) == ["--"] else arguments
-    command = next((each for each in arguments if not each.startswith("-")), "doctor")
-    if not application.has_packages(packages.needed_for(command)):
-        print("wbdwi: Packages are missing.\nRun the script install_packages.py beside this one.", file=sys.stderr)
-        return 1
-    return subprocess.run(**application.worker_process("wbdwi", *arguments), check=False).returncode
+    process = packages.worker_process("wbdwi", *arguments)
+    if sys.platform != "win32":
+        return subprocess.run(**process, check=False).returncode
+    # Slicer has no console there, so the process would print into a window of its own, which closes with it.
+    process["env"]["PYTHONIOENCODING"] = "utf-8"
+    run = subprocess.run(
+        **process,
+        input="",
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        creationflags=NO_WINDOW,
+        check=False,
+    )
+    print(run.stderr, end="", file=sys.stderr)
+    print(run.stdout, end="")
+    return run.returncode
 
 
 def install_packages() -> int:
-    packages.ensure("analyze", ask=False)
-    return run_command(["doctor"])
+    """Without asking. Packages that are there and work are left as they are."""
+    if packages.is_ready():
+        status = run_command(["doctor"])
+        if status == 0 or packages.chosen_python():
+            return status
+    print(packages.plan().announcement(), flush=True)
+    task, shown = packages.set_up(ask=False), ""
+    try:
+        while not task.is_done():
+            if task.progress[1] != shown:
+                print(shown := task.progress[1], flush=True)
+            time.sleep(task.poll_ms / 1000)
+    finally:
+        task.stop()
+    print(task.outcome())
+    return 0
 
 
 def run_and_leave(job: Callable[[], int]) -> None:

@@ -19,7 +19,7 @@ from wbdwi.core.errors import InputError
 from wbdwi.core.failures import EXPECTED, explain
 from wbdwi_slicer import application, packages
 from wbdwi_slicer.scene.stored import stored_cases, stored_subject
-from wbdwi_slicer.tasks import Background, Worker
+from wbdwi_slicer.tasks import Background, Task, Worker
 from wbdwi_slicer.unsaved import save_or_ask
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def timer(milliseconds: int, action: Callable[[], object], *, once: bool = False
 class Session:
     def __init__(self) -> None:
         self.viewer: Viewer | None = None
-        self.task: Worker | Background | None = None
+        self.task: Task | None = None
         self.message: Message | None = None
         self.listeners: list[Callable[[], None]] = []
         self.subject = "skeleton"  # or marrow: what to show of a case that has both
@@ -84,11 +84,24 @@ class Session:
 
     def run(self, command: str, options: dict[str, Any], then: Callable[[Any], object]) -> None:
         """Start a `wbdwi` job. `then` gets its outcome."""
+        if not packages.is_ready():
+            self.set_up(partial(self.run, command, options, then))
+            return
         with self.reporting():
             self._make_way()
-            packages.ensure(command)
             self._start(Worker(command, options), then)
             self._written = options.get("case", options.get("out"))
+
+    def set_up(self, go_on: Callable[[], object] = lambda: None) -> None:
+        """Ask, and then set up the packages that jobs need."""
+
+        def finish(summary: str) -> None:
+            go_on()
+            self.message = self.message or Message(summary)
+
+        with self.reporting():
+            self._make_way()
+            self._start(packages.set_up(), finish)
 
     def load(self, step: str, function: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Start a function that only reads files. `then` gets what it returns."""
@@ -233,7 +246,7 @@ class Session:
         self.message, self._written = None, None
         self._save()
 
-    def _start(self, task: Worker | Background, then: Callable[[Any], object]) -> None:
+    def _start(self, task: Task, then: Callable[[Any], object]) -> None:
         self.task, self._then = task, then
         self._polling.start(task.poll_ms)
 

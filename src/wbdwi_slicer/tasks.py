@@ -15,9 +15,11 @@ from typing import Any
 
 from wbdwi.cli.worker import JOB, MESSAGES
 from wbdwi.core.errors import InputError
-from wbdwi_slicer import application
+from wbdwi_slicer import packages
+from wbdwi_slicer.environment.program import NO_WINDOW
+from wbdwi_slicer.environment.set_up import SetUp
 
-_CHECK_THE_PYTHON = "Click Diagnostics under Settings, and check the Python that is set there (3.12 or later)."
+_CHECK_THE_PYTHON = "Under Settings, check the Python that is set there (3.12 or later), or click Set up."
 
 
 class JobError(InputError):
@@ -41,11 +43,11 @@ class Worker:
         self._bytes_heard = 0
         try:
             self._process = subprocess.Popen(
-                **application.worker_process("wbdwi.cli.worker", str(self._folder)),
+                **packages.worker_process("wbdwi.cli.worker", str(self._folder)),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=NO_WINDOW,
             )
         except OSError as error:
             shutil.rmtree(self._folder)
@@ -112,3 +114,6 @@ class Background:
     def stop(self) -> None:
         """It only reads, so it may run out unheard."""
         self._future.cancel()
+
+
+type Task = Worker | Background | SetUp

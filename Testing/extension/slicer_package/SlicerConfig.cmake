@@ -18,3 +18,17 @@ function(slicerMacroBuildScriptedModule)
   ctkMacroCompilePythonScript(
     SCRIPTS ${GIVEN_SCRIPTS} SOURCE_DIR "${CMAKE_CURRENT_SOURCE_DIR}" DESTINATION_DIR "${CMAKE_BINARY_DIR}/modules")
 endfunction()
+
+# Tests are named as Slicer names them. Each only reads the script that Slicer would run.
+enable_testing()
+function(slicer_add_python_test)
+  cmake_parse_arguments(GIVEN "" SCRIPT SLICER_ARGS ${ARGN})
+  get_filename_component(name "${GIVEN_SCRIPT}" NAME_WE)
+  get_filename_component(script "${GIVEN_SCRIPT}" ABSOLUTE)
+  add_test(NAME py_${name} COMMAND "${CMAKE_COMMAND}" -E cat "${script}")
+endfunction()
+
+function(slicer_add_python_unittest)
+  slicer_add_python_test(${ARGN})
+endfunction()
+set(BUILD_TESTING ON)

@@ -1,5 +1,6 @@
 """Running one command and turning its outcome into text and an exit status."""
 
+import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ DONE, FAILED, REFUSED = 0, 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows lacks most of the letters of a path
     options = parse(arguments)
     if arguments is None:
         spare_garbage_collection()

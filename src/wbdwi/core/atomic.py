@@ -83,12 +83,18 @@ def _locked(path: Path) -> Iterator[None]:
     """The system lets go of the lock when its process ends, however it ends."""
     busy = InputError("Another job is writing to this folder.", "Try again when it has finished.")
     if sys.platform == "win32":
+        import msvcrt
+
         try:
-            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-        except FileExistsError as error:
-            raise busy from error
-        with os.fdopen(descriptor):
-            yield
+            with path.open("a") as file:
+                try:
+                    msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+                except PermissionError as error:
+                    raise busy from error
+                yield
+        finally:
+            with suppress(OSError):  # Windows removes no file that another job has open
+                path.unlink()
     else:
         import fcntl
 

@@ -6,7 +6,7 @@ or saved just before a crash, is taken as it stands.
 
 import hashlib
 import json
-import tempfile
+import secrets
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -83,11 +83,11 @@ class Edits:
     def set_aside(self, name: str) -> None:
         """Move this mask into `replaced/`, where it no longer counts but is not lost."""
         if self._files_of(name):
-            (self.folder / "replaced").mkdir(exist_ok=True)
-            shelf = tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=self.folder / "replaced")
+            shelf = self.folder / "replaced" / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+            shelf.mkdir(parents=True)  # not `mkdtemp`, whose folders colleagues cannot open
             for part in self.folder.iterdir():  # a header may keep its voxels in a second file
                 if part.name.lower().startswith(f"{name}."):
-                    part.rename(Path(shelf, part.name))
+                    part.rename(shelf / part.name)
 
     def _files_of(self, name: str) -> list[Path]:
         return [path for each, path in self._mask_files() if each == name]

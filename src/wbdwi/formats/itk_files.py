@@ -1,7 +1,9 @@
 """NRRD and MetaImage, through ITK, with checks of what it takes on trust."""
 
 import gzip
+import locale
 import re
+import sys
 import zlib
 from pathlib import Path
 from typing import BinaryIO
@@ -21,7 +23,7 @@ def write_nrrd(image: sitk.Image, path: Path, *, compress: bool = False) -> None
     """ITK does not notice when the last few thousand bytes find no room, so the file is checked."""
     with replacing(path) as temporary:
         try:
-            sitk.WriteImage(image, _for_itk(temporary), compress, 2, imageIO="NrrdImageIO")
+            sitk.WriteImage(image, itk_name(temporary), compress, 2, imageIO="NrrdImageIO")
             with temporary.open("rb") as file, gzip.open(file) as unpacked:
                 _text_header(file)
                 size = size_of_rest(unpacked if compress else file)
@@ -71,7 +73,7 @@ def read_meta(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def itk_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)  # left to itself, ITK knows no suffix in capitals
-    reader.SetFileName(_for_itk(path))
+    reader.SetFileName(itk_name(path))
     reader.ReadImageInformation()
     check_size(path, reader.GetSize())
     return reader
@@ -87,8 +89,10 @@ def read_itk(reader: sitk.ImageFileReader) -> tuple[np.ndarray, np.ndarray]:
     return array.reshape(-1, *grid.shape), grid.affine
 
 
-def _for_itk(path: Path) -> str:
-    """SimpleITK ends the process on a name that it cannot encode."""
+def itk_name(path: Path) -> str:
+    """The path as ITK can open it. SimpleITK ends the process on a name that it cannot encode."""
+    if sys.platform == "win32" and not str(path).isascii():
+        locale.setlocale(locale.LC_CTYPE, ".UTF-8")  # it hands UTF-8 to `fopen`, which reads that in the locale
     try:
         return str(path).encode().decode()
     except UnicodeError as error:

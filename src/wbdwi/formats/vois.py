@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume, bounding_box
 from wbdwi.formats.images import read_volumes
+from wbdwi.formats.itk_files import itk_reader
 
 _SIDE = re.compile(r"^(left|right|l|r) | (left|right|l|r)$")
 _REMEDY = "Draw the VOIs on the atlas in Slicer, name each segment for its tissue, and save them as .seg.nrrd."
@@ -18,9 +18,7 @@ def read_vois(path: Path) -> list[tuple[str, Volume]]:
     """Each segment that is not empty, cut to its box. Its name is in lower case and without left or right."""
     if not path.name.lower().endswith(".nrrd"):
         raise InputError("The VOIs are not a Slicer segmentation.", _REMEDY)
-    layers, header = read_volumes(path), sitk.ImageFileReader()
-    header.SetFileName(str(path))
-    header.ReadImageInformation()
+    layers, header = read_volumes(path), itk_reader(path, "NrrdImageIO")
     fields = {key: header.GetMetaData(key) for key in header.GetMetaDataKeys()}
     vois = []
     for segment in sorted(key.removesuffix("Name") for key in fields if re.fullmatch(r"Segment\d+_Name", key)):

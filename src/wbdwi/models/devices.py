@@ -5,11 +5,18 @@ from collections.abc import Callable
 
 import torch
 
+LOG = logging.getLogger(__name__)
+
 
 def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    """A GPU only if it can compute: torch also lists those that are full, or too old for its build."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu")
+    try:
+        torch.ones(1, device=device).exp().item()
+    except RuntimeError as error:
+        _log_failure(device, error)
+        return torch.device("cpu")
+    return device
 
 
 def on_best_device[Outcome](run: Callable[[torch.device], Outcome], *failures: type[Exception]) -> Outcome:
@@ -19,10 +26,12 @@ def on_best_device[Outcome](run: Callable[[torch.device], Outcome], *failures: t
         try:
             return run(device)
         except failures as error:
-            logging.getLogger(__name__).warning(
-                "The %s device failed (%s); using the CPU.", device.type, type(error).__name__
-            )
+            _log_failure(device, error)
     return run(torch.device("cpu"))
+
+
+def _log_failure(device: torch.device, error: Exception) -> None:
+    LOG.warning("The %s device failed (%s); using the CPU.", device.type, type(error).__name__)
 
 
 def has_fast_bf16(device: torch.device) -> bool:

@@ -57,8 +57,7 @@ def isolated[Outcome](
 
 def serve(folder: str) -> None:
     """The new process's side."""
-    if os.name == "posix":  # on Windows, a waiting read blocks the loading of libraries
-        threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
     tempfile.tempdir = folder
     try:
         outcome = pickle.loads(Path(folder, _CALL).read_bytes())()
@@ -71,6 +70,13 @@ def serve(folder: str) -> None:
 
 def _end_with_parent(folder: str) -> None:
     """A killed worker's call is given to another worker, and the two must not both write."""
-    os.read(sys.stdin.fileno(), 1)
+    pipe = sys.stdin.fileno()
+    os.set_blocking(pipe, False)  # on Windows, a waiting read blocks the loading of libraries
+    while True:
+        try:
+            os.read(pipe, 1)  # nothing is ever written, so this returns only once the parent has gone
+            break
+        except BlockingIOError:
+            time.sleep(_POLL_S)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)

@@ -8,7 +8,7 @@ from typing import Any
 
 import ctk
 
-from wbdwi_slicer import application, packages
+from wbdwi_slicer import application
 from wbdwi_slicer.panels.contents import describe
 from wbdwi_slicer.panels.panel import Panel
 from wbdwi_slicer.panels.sources import DEMO, Sources
@@ -110,7 +110,6 @@ class ExamPanel(Panel):
 
     def _inspect(self, **exam: Any) -> None:
         self._exam, self._found = exam, None
-        packages.ensure(self._command)  # so that the first use asks once, and not again for the job itself
         self.session.run("inspect", exam, self._show_found)
 
     def _show_found(self, found: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,7 +74,17 @@ class BodyRegistration:
 
 
 def register_bodies(fixed: Pyramid, moving: Pyramid) -> BodyRegistration:
-    """Check `quality.failure` before using the result."""
+    """Check `quality.failure` before using the result. If a GPU fails, the CPU does the work."""
+    if fixed.device.type != "cpu":
+        try:
+            return _registered(fixed, moving)
+        except RuntimeError as error:
+            logging.getLogger(__name__).warning("Registration failed on the GPU (%s).", type(error).__name__)
+        fixed, moving = (Pyramid(each.channels, ignored=each.ignored) for each in (fixed, moving))
+    return _registered(fixed, moving)
+
+
+def _registered(fixed: Pyramid, moving: Pyramid) -> BodyRegistration:
     armless = replace(fixed, ignored="arms"), replace(moving, ignored="arms")
     shifts_mm = best_shifts_mm(*armless, _SEARCH, _AFFINE.level.voxel_mm)[:_STARTS]
     starts = [fit_affine(*armless, shifted(fixed.grid, shift_mm), _AFFINE) for shift_mm in shifts_mm]

@@ -11,6 +11,7 @@ from pydicom.pixels import get_decoder, pixel_array
 from wbdwi.formats.dicom.headers import Header
 from wbdwi.formats.dicom.vendors import display_scale
 from wbdwi.formats.dicom.write import write_dataset
+from wbdwi.formats.itk_files import itk_name
 
 _RESCALE = ("RescaleSlope", "RescaleIntercept")
 _PIXEL_FORMAT = ("SamplesPerPixel", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit")
@@ -98,4 +99,4 @@ def _decode_with_gdcm(dataset: pydicom.Dataset, also: tuple[str, ...]) -> np.nda
     with tempfile.TemporaryDirectory(prefix="wbdwi-") as folder:
         path = Path(folder, "image.dcm")
         write_dataset(bare, path)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+        return sitk.GetArrayFromImage(sitk.ReadImage(itk_name(path), imageIO="GDCMImageIO"))

@@ -39,5 +39,6 @@ def draw_augmented(
     knots = torch.from_numpy(rng.normal(0, _ELASTIC_PIXELS, (count, 2, _KNOTS, _KNOTS))).float()
     pixels = affine_grid(matrix, [count, 1, *shape[1:]], align_corners=False)
     pixels += interpolate(knots, tuple(shape[1:]), mode="bilinear", align_corners=True).movedim(1, -1)
-    moved = grid_sample(slices[rng.integers(len(slices), size=count)].float(), pixels * 2 / size, align_corners=False)
+    drawn = torch.from_numpy(rng.integers(len(slices), size=count))
+    moved = grid_sample(slices[drawn].float(), pixels * 2 / size, align_corners=False)
     return network_inputs(moved[:, :2, None]), moved[:, 2:]
