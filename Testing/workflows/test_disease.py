@@ -3,16 +3,23 @@
 import csv
 import json
 import shutil
+from unittest.mock import patch
 
+import numpy as np
 import pydicom
 import pytest
 
 import wbdwi
+from support.dixon import DIXON_PROTOCOL
 from support.stick_figure import GRID, LEFT, StickFigure, ball, centre_of, patient, voxels
 from wbdwi.cli import summaries
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import Case
+from wbdwi.models.card import BUNDLED_SKELETON_MODEL
+from wbdwi.models.inference import Segmenter
+from wbdwi.workflows.maps import MapSettings
 from wbdwi.workflows.reading import Reading
+from wbdwi.workflows.scans import Scan
 
 
 @pytest.fixture(scope="module")
@@ -160,3 +167,14 @@ def test_comparison_numbers_the_focal_lesions_as_each_case_does(found, tmp_path)
     assert listed == [(True, [], []), (False, [1], [1]), (False, [2], [2]), (False, [], [3]), (False, [3], [4])]
     assert content["suggestion"] == "progression"
     assert "<th>Diffuse</th>" in (tmp_path / "comparison" / "comparison.html").read_text(encoding="utf-8")
+
+
+def test_fat_fraction_reaches_the_network_from_an_exam_and_from_its_case(tmp_path):
+    protocol = wbdwi.Protocol(**DIXON_PROTOCOL | {"stations": 1}, dixon=True)
+    wbdwi.simulate(tmp_path, protocol=protocol, file_format="nifti", lesions=0)
+    with patch.object(Segmenter, "predict", autospec=True, side_effect=Segmenter.predict) as predict:
+        case = Case(wbdwi.analyze(tmp_path / "exam", tmp_path / "case").case)
+        Scan.read(case.folder, MapSettings()).seen_by(Segmenter(BUNDLED_SKELETON_MODEL))
+    assert predict.call_count == 2
+    for call in predict.call_args_list:
+        np.testing.assert_array_equal(call.args[3].array, case.read_map("fat_fraction").array)
