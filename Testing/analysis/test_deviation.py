@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wbdwi.analysis.deviation import ClusterSearch, Normal, crawford_howell, sd_scale, steadied
+from wbdwi.analysis.deviation import ClusterSearch, Normal, crawford_howell, least_detectable, sd_scale, steadied
 from wbdwi.analysis.moments import Correlation, Moments
 from wbdwi.analysis.student import correlation_p, upper_tail
 from wbdwi.core.geometry import Grid
@@ -44,6 +44,13 @@ def test_volunteers_calibrate_the_test_whatever_their_distribution(tails):
 def test_two_volunteers_give_no_verdict():
     t, p = crawford_howell(np.array([9.0, 9.0]), normal_of([[1, 1], [2, 2], [np.nan, 3]]))
     assert np.isnan([t[0], p[0]]).all() and p[1] < 0.05
+
+
+@pytest.mark.parametrize("volunteers", [3, 10])
+def test_least_detectable_signal_is_just_significant(volunteers):
+    normal = Normal(*(np.full((2, 4, 4), each) for each in (np.log(3), 0.18, volunteers)))
+    p = crawford_howell(np.log(least_detectable(normal) + 2), normal)[1]
+    assert p == pytest.approx(np.full(p.shape, 0.001), rel=0.01)
 
 
 def test_chance_agreement_of_the_volunteers_does_not_inflate_t():

@@ -112,8 +112,17 @@ def test_t_map_finds_lesions_and_few_healthy_voxels(atlas, patient, tmp_path):
     assert results.content["t_map"]["stratum"] == STRATUM and "simulated\n      volunteers" in results.report.read_text(
         "utf-8"
     )
+    assert "atlas-too-small" not in messages(results)
     assert wbdwi.stats(tmp_path).content == results.content
     assert wbdwi.compare(tmp_path, tmp_path, tmp_path / "comparison")["suggestion"] == "not comparable"
+
+
+def test_atlas_of_three_says_why_it_finds_nothing(volunteers, patient, tmp_path):
+    table = write_participants(tmp_path / "table.csv", [volunteers.parent / f"Doe-{seed}" for seed in range(3)])
+    wbdwi.atlas_build(table, tmp_path / "atlas")
+    results = wbdwi.analyze(patient / "exam", tmp_path / "case", atlas=tmp_path / "atlas")
+    assert results.content["t_map"]["clusters"] == 0
+    assert "atlas-too-small: The t-map will miss most disease: the atlas's 3 volunteers" in messages(results)
 
 
 def test_real_exam_gets_nothing_that_only_simulation_vouches_for(atlas, as_if_real, tmp_path):

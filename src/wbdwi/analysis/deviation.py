@@ -78,12 +78,22 @@ def crawford_howell(values: np.ndarray, normal: Normal) -> tuple[np.ndarray, np.
     return t, upper_tail(t, normal.count.astype(np.float32) - 1)
 
 
+def least_detectable(normal: Normal) -> float | None:
+    """The signal that reaches `P_THRESHOLD` in half of the tested body, as a multiple of the body's upper quartile."""
+    mean, sd, count = (each[:, ::4, ::4] for each in (normal.mean, normal.sd, normal.count))
+    if not (is_tested := (count >= FEWEST_VOLUNTEERS) & np.isfinite(mean + sd)).any():
+        return None
+    mean, sd, count = mean[is_tested], sd[is_tested], count[is_tested].astype(int)
+    margin = _critical_t(count.max())[count] * sd * np.sqrt(1 + 1 / count)
+    return float(np.exp(np.median(mean + margin)) - _DARK)
+
+
 def sd_scale(cohort: Moments, volunteers: Iterable[Volume]) -> float:
     """The factor on the SD at which healthy people pass `P_THRESHOLD` as often as it says.
 
     Misregistration and artefacts are not normally distributed, so each volunteer is tested against the others.
     """
-    critical = -stdtrit(np.maximum(np.arange(cohort.count.max() + 1) - 1, 1), P_THRESHOLD).astype(np.float32)
+    critical = _critical_t(cohort.count.max())
     passing, tested = np.zeros(len(_SD_SCALES) + 1), 0
     for volunteer in volunteers:
         others = cohort.without(volunteer.array)
@@ -93,6 +103,11 @@ def sd_scale(cohort: Moments, volunteers: Iterable[Volume]) -> float:
         tested += int(np.count_nonzero(np.isfinite(scales)))
     is_enough = passing[:0:-1].cumsum()[::-1] <= P_THRESHOLD * tested
     return round(float(_SD_SCALES[is_enough.argmax() if is_enough.any() else -1]), 2) if tested else 1.0
+
+
+def _critical_t(most_volunteers: int) -> np.ndarray:
+    """For each number of volunteers."""
+    return -stdtrit(np.maximum(np.arange(most_volunteers + 1) - 1, 1), P_THRESHOLD).astype(np.float32)
 
 
 def _t(values: np.ndarray, normal: Normal) -> np.ndarray:

@@ -15,6 +15,7 @@ from wbdwi.analysis.deviation import (
     ClusterSearch,
     Normal,
     crawford_howell,
+    least_detectable,
     steadied,
     tested_signal,
 )
@@ -28,6 +29,7 @@ from wbdwi.workflows.scans import Scan, body_mask, pyramid_of
 
 TestedImage = Literal["vcdwi", "high_b"]
 _LEAST_TESTED_SHARE = 0.9
+_BRIGHT_TUMOUR = 10  # as a multiple of the body's upper quartile
 _HOW_TO_BUILD = "Build one from your site's healthy volunteers: `wbdwi atlas build PARTICIPANTS.csv --out DIR`."
 
 
@@ -121,7 +123,19 @@ def find_deviations(scan: Scan, physique: Mapping[str, Volume], choice: NormalCh
     if share < _LEAST_TESTED_SHARE:
         message = f"The t-map covers {share:.0%} of the body; the rest lies beyond the normal atlas."
         notices.append(Notice("t-map-partial", message))
+    record["least_detectable"] = least = least_detectable(normal)
+    if least and least > _BRIGHT_TUMOUR:
+        notices.append(_too_small(part.count, least))
     return Deviations({"t": t, "p": p, "atlas_mean": usual, "t_clusters": clusters.mask()}, notices, record)
+
+
+def _too_small(volunteers: int, least: float) -> Notice:
+    return Notice(
+        "atlas-too-small",
+        f"The t-map will miss most disease: the atlas's {volunteers} volunteers are too few or too unlike each other. "
+        f"A lesion must be about {least:.0f} times as bright as ordinary tissue to pass p < {P_THRESHOLD}, and tumour "
+        f"is seldom over {_BRIGHT_TUMOUR} times. Add volunteers of the same scanner and group; aim for ten or more.",
+    )
 
 
 def _mismatches(scan: Scan, choice: NormalChoice) -> list[Notice]:
