@@ -81,7 +81,7 @@ def test_running_statistics_match_those_of_the_whole_cohort(seed, people):
         assert (r, p) == pytest.approx((expected.statistic, expected.pvalue), abs=2e-3)
 
 
-def test_clusters_must_be_solid_bright_and_lean():
+def test_clusters_must_be_solid_bright_lean_and_large():
     grid = Grid.centred((20, 40, 40), (5, 2, 2))
     p, signal, fat = np.full(grid.shape, 0.5), np.random.default_rng(0).uniform(1, 2, grid.shape), np.zeros(grid.shape)
     lesion, thread, dark, fatty = (
@@ -95,6 +95,8 @@ def test_clusters_must_be_solid_bright_and_lean():
     signal[dark], fat[fatty] = 1, 0.8
     adc, ghost = np.full(grid.shape, 900), np.s_[14:17, 20:26, 4:10]
     p[ghost], signal[ghost], adc[ghost] = 1e-4, 5, 150
+    cyst, speck = np.s_[8:11, 4:10, 30:36], np.s_[8:10, 30:33, 30:33]
+    p[cyst], signal[cyst], adc[cyst], p[speck], signal[speck] = 1e-4, 5, 2200, 1e-4, 5
     search = ClusterSearch(*(Volume(each, grid) for each in (p, signal, adc, fat)))
     found = search.find().mask().array
     assert found[lesion].all() and found.sum() == found[lesion].size

@@ -176,7 +176,7 @@ def test_stratum_is_chosen_by_the_exam_or_asked_for(as_if_real, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda index: index.update(format=2), "newer than 1"),
+        (lambda index: index.update(format=3), "newer than 2"),
         (lambda index: index.update(kind="skeleton"), "not a normal atlas"),
         (lambda index: index["parts"][0].update(name="../other"), "no valid atlas.json"),
         (lambda index: index["parts"][0].pop("volunteers"), "no valid atlas.json"),

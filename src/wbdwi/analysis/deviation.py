@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from wbdwi.analysis.moments import Moments
 from wbdwi.analysis.morphology import Neighbours, block_of, part_numbers
+from wbdwi.analysis.stray_fat import FatRule
 from wbdwi.analysis.student import upper_tail
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume, common_grid
@@ -20,10 +21,11 @@ SMOOTHING_MM = 1.7
 _DARK = 2.0  # added before the logarithm, or noise in air and fat would count most
 _LEAST_SD, _POOLED_MM = 0.18, 16.0
 _SD_SCALES = np.linspace(0.4, 4, 361)
-_FAT_TO_TISSUE_UM2_S = (350, 650)
 _OPENING_MM = 6.0
 _PEAK_PERCENTILE = 95
 _MOST_FAT_FRACTION = 0.5
+_SMALLEST_CLUSTER_ML = 0.5
+_MOST_SOLID_UM2_S = 1400
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +46,12 @@ def by_upper_quartile(signal: Volume, body: Volume) -> Volume:
     return signal.with_array(signal.array / np.float32(np.percentile(inside, 75)))
 
 
-def without_fat(signal: Volume, adc_um2_s: Volume) -> Volume:
-    """Fat that escapes suppression is as bright as tumour, and lies anywhere; but its ADC is lower than tumour's."""
-    fat, tissue = _FAT_TO_TISSUE_UM2_S
-    return signal.with_array(signal.array * ((adc_um2_s.array - fat) / (tissue - fat)).clip(0, 1))
-
-
-def tested_signal(signal: Volume, adc_um2_s: Volume, body: Volume, *, will_be_resampled: bool) -> Volume:
+def tested_signal(signal: Volume, tissue_share: np.ndarray, body: Volume, *, will_be_resampled: bool) -> Volume:
     """Without fat, normalised, smoothed, and as a logarithm, since signals scatter by factors.
 
     Resampling blurs the volunteers, so a patient, who is not resampled, is blurred by as much.
     """
-    normalised = by_upper_quartile(without_fat(signal, adc_um2_s), body)
+    normalised = by_upper_quartile(signal.with_array(signal.array * tissue_share), body)
     variance = (SMOOTHING_MM / normalised.grid.spacing_mm) ** 2
     smooth = np.fmax(normalised.array, 0)
     for axis, each in enumerate(variance):
@@ -116,12 +112,12 @@ def _t(values: np.ndarray, normal: Normal) -> np.ndarray:
 
 
 class ClusterSearch:
-    """The paper's rules, ready for any p threshold up to `LOOSEST_P`."""
+    """The paper's rules and a few more, ready for any p threshold up to `LOOSEST_P`."""
 
     LOOSEST_P = 0.05
 
     def __init__(self, p: Volume, signal: Volume, adc_um2_s: Volume, fat_fraction: Volume | None = None) -> None:
-        signal = without_fat(signal, adc_um2_s)
+        signal = signal.with_array(signal.array * FatRule(reach_mm=0).tissue_share(signal, adc_um2_s))
         possible = Voxels.of(p.with_array(p.array < self.LOOSEST_P))
         if fat_fraction:
             possible = possible[~(possible.values(fat_fraction) > _MOST_FAT_FRACTION)]
@@ -129,10 +125,15 @@ class ClusterSearch:
         tested = signal.array[:, ::2, ::2][np.isfinite(p.array[:, ::2, ::2])]
         least_peak = np.nanpercentile(tested, _PEAK_PERCENTILE) if tested.size else np.inf
         self._is_peak = possible.values(signal) >= least_peak
+        self._is_solid = possible.values(adc_um2_s) <= _MOST_SOLID_UM2_S
 
     def find(self, threshold: float = P_THRESHOLD) -> Voxels:
         chosen = np.flatnonzero(self._p < threshold)
         block = block_of(_OPENING_MM, self._possible.grid)
         chosen = chosen[Neighbours(self._possible[chosen]).opened(np.ones(len(chosen), bool), block)]
         numbers = part_numbers(self._possible[chosen])
-        return self._possible[chosen[(np.bincount(numbers, self._is_peak[chosen]) > 0)[numbers]]]
+        counts = np.bincount(numbers)
+        is_kept = counts * self._possible.grid.voxel_ml >= _SMALLEST_CLUSTER_ML
+        is_kept &= np.bincount(numbers, self._is_peak[chosen]) > 0
+        is_kept &= np.bincount(numbers, self._is_solid[chosen]) >= counts / 3  # the rest may be necrosis
+        return self._possible[chosen[is_kept[numbers]]]

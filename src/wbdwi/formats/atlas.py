@@ -19,7 +19,7 @@ from wbdwi.core.volume import Volume
 from wbdwi.formats.images import read_volume, write_volume
 from wbdwi.formats.json_files import write_json
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "atlas.json"
 IMAGES = ("high_b", "vcdwi", "adc", "water_fraction")
 STATISTICS = ("mean", "sd", "cv", "count")
@@ -107,7 +107,7 @@ class Atlas:
         write_json(self.folder / INDEX, {"format": FORMAT, "version": VERSION, **self.index})
 
     def _check(self) -> None:
-        is_valid = bool(self.parts) and isinstance(self.index["simulated"], bool)
+        is_valid = bool(self.parts) and isinstance(self.index["simulated"], bool) and self.index["format"] in (1, 2)
         for part in self.parts:
             names = (part.entry["name"], *part.entry["physique"])
             is_valid &= all(re.fullmatch(r"\w[\w.-]*", name) for name in names)

@@ -9,6 +9,7 @@ import numpy as np
 
 from wbdwi.analysis.deviation import by_upper_quartile, sd_scale, tested_signal
 from wbdwi.analysis.moments import Moments
+from wbdwi.analysis.stray_fat import FatRule
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import b_list
 from wbdwi.core.volume import Volume
@@ -50,8 +51,9 @@ class StratumSums:
             raise InputError(cause, "Build the atlas with --no-distortion-correction.")
         found, body = volunteer.registered_to(self._reference), body_mask(volunteer.body.channels, scan.maps)
         images = {name: scan.image(name) for name in IMAGES if name == "high_b" or name in scan.maps}
+        tissue_share = FatRule().tissue_share(images["high_b"], images["adc"])
         for name in _TESTED:
-            images[f"{name}_log"] = tested_signal(images[name], images["adc"], body, will_be_resampled=True)
+            images[f"{name}_log"] = tested_signal(images[name], tissue_share, body, will_be_resampled=True)
             images[name] = by_upper_quartile(images[name], body)
         inside, *pulled = found.transform.pulled_together([body, *images.values()], self._grid)
         for name, image in zip(images, pulled, strict=True):

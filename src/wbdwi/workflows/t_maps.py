@@ -20,6 +20,7 @@ from wbdwi.analysis.deviation import (
     tested_signal,
 )
 from wbdwi.analysis.morphology import parts
+from wbdwi.analysis.stray_fat import FatRule
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Exam, Notice, b_list
 from wbdwi.core.strata import BMI_RANGE, SEXES, bmi_class, nominal_field_t
@@ -28,6 +29,7 @@ from wbdwi.formats.atlas import Atlas, Part
 from wbdwi.workflows.scans import Scan, body_mask, pyramid_of
 
 TestedImage = Literal["vcdwi", "high_b"]
+_FAT_RULES = {1: FatRule((350, 650), reach_mm=0), 2: FatRule()}  # by the atlas's format
 _LEAST_TESTED_SHARE = 0.9
 _BRIGHT_TUMOUR = 10  # as a multiple of the body's upper quartile
 _HOW_TO_BUILD = "Build one from your site's healthy volunteers: `wbdwi atlas build PARTICIPANTS.csv --out DIR`."
@@ -111,9 +113,9 @@ def find_deviations(scan: Scan, physique: Mapping[str, Volume], choice: NormalCh
         np.where(body.array, np.rint(pulled[2].array), 0),
     )
     signal, adc = scan.image(choice.image), scan.maps["adc"]
-    t, p = map(
-        body.with_array, crawford_howell(tested_signal(signal, adc, body, will_be_resampled=False).array, normal)
-    )
+    tissue_share = _FAT_RULES[choice.atlas.index["format"]].tissue_share(scan.image("high_b"), adc)
+    values = tested_signal(signal, tissue_share, body, will_be_resampled=False).array
+    t, p = map(body.with_array, crawford_howell(values, normal))
     clusters = ClusterSearch(p, signal, adc, scan.maps.get("fat_fraction")).find()
 
     tested = int(np.count_nonzero(np.isfinite(p.array)))
