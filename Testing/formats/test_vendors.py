@@ -3,6 +3,7 @@
 import shutil
 import struct
 import subprocess
+from pathlib import Path
 
 import dcm2niix
 import numpy as np
@@ -62,14 +63,15 @@ def test_real_exports_have_their_known_size(real_data, name, size):
     assert read_exam(real_data / "dicom" / name).stations[0].grid.shape[::-1] == size
 
 
-def test_philips_series_on_different_scales(tmp_path):
+@pytest.mark.parametrize("manufacturer", ["Philips", "", "ANONYMOUS"])
+def test_philips_series_on_different_scales(tmp_path, manufacturer):
     def mark(file, b_value):
         file.DiffusionBValue, file.RescaleSlope, file.RescaleIntercept = b_value, 1 + b_value / 100, 0
         block = file.private_block(0x2005, "Philips MR Imaging DD 001", create=True)
         block.add_new(0x0E, "FL", 3.0 if b_value == 900 else 1.0)
 
     write_dicom(tmp_path, [station(b_values=[50]), station(gain=3, b_values=[900]), station(200, b_values=[0])])
-    as_vendor(tmp_path, "Philips", mark)
+    as_vendor(tmp_path, manufacturer, mark)
     rewrite(tmp_path / "series003", EchoTime=4)  # an anatomical image, which Philips gives b = 0
     assert adc_error(tmp_path) < 1
     assert not read_exam(tmp_path).notices
@@ -175,3 +177,28 @@ def test_shuffled_real_files_give_the_same_maps(real_data, tmp_path, name):
     np.testing.assert_allclose(
         maps_of(tmp_path)["adc"].array, maps_of(real_data / "dicom" / name)["adc"].array, atol=0.01
     )
+
+
+@pytest.mark.parametrize("name", ["siemens-e11-phantom", "philips-classic", "ge", "uih-mosaic"])
+def test_real_exports_need_no_makers_name(real_data, tmp_path, name):
+    for number, path in enumerate(sorted(filter(Path.is_file, (real_data / "dicom" / name).rglob("*")))):
+        content = path.read_bytes()
+        at = content.index(b"\x08\0\x70\0LO") + 8
+        (length,) = struct.unpack_from("<H", content, at - 2)
+        (tmp_path / f"IM{number:04}").write_bytes(content[:at] + b" " * length + content[at + length :])
+    exam = read_exam(tmp_path)
+    assert (exam.scanner["manufacturer"], exam.fingerprint()) == (
+        "",
+        read_exam(real_data / "dicom" / name).fingerprint(),
+    )
+
+
+@pytest.mark.parametrize(("creator", "block"), [("SIEMENS MR SDI 02", 0x10), ("SIEMENS MR SDI 02", 0x42), ("", 0x11)])
+def test_private_element_is_found_in_its_creators_block(tmp_path, creator, block):
+    def mark(file, b_value):
+        file.add_new((0x0021, block), "LO", creator)
+        file.add_new((0x0021, block << 8 | 0x77), "LO", f"*ep_b{b_value:g}t")
+
+    write_dicom(tmp_path, [station(slices=2)])
+    as_vendor(tmp_path, "", mark)
+    assert adc_error(tmp_path) < 1

@@ -116,9 +116,10 @@ class _Study:
         headers = [self.headers[stack] for place in chosen.layout.places for stack in place.stacks]
         first = min(headers, key=lambda header: header.number("SeriesNumber") or 0)
         pieced = [stack for place in chosen.layout.places if len(place.sources) > 1 for stack in place.stacks]
-        if any(vendors.display_scale(self.headers[stack]) is None for stack in pieced):
+        if any(vendors.has_lost_scale(self.headers[stack]) for stack in pieced):
             raise InputError(
-                "The b-values are in separate Philips series whose scale slopes were removed, so ADC would be wrong.",
+                "The b-values are in separate series, each on a scale of its own as Philips writes them, and their "
+                "scale slopes were removed, so ADC would be wrong.",
                 "Export them again, keeping the vendor's private tags.",
             )
         lossy = Notice("lossy-compression", "The DWI was compressed with loss, which alters ADC. Export the originals.")

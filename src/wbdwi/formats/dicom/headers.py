@@ -21,7 +21,7 @@ from wbdwi.core.exam import Identity
 from wbdwi.formats.dicom.elements import Elements, File, items
 
 Key = str | int | tuple[int, str, int]
-"""A keyword, a tag, or a private element's group, creator, and offset within the creator's block."""
+"""A keyword, a tag, or a private element's group, creator, and number in the creator's usual block."""
 
 _IDENTITY = {
     "patient_name": "PatientName",
@@ -48,17 +48,24 @@ class Header:
     decoded: dict[tuple[Any, ...], Any]
     part: tuple[int | slice, ...] | None = None  # of the file's frames, if it holds many slices
     frames: list[np.ndarray] = field(default_factory=list)  # once decoded; the slices of a file share it
+    _blocks: dict[tuple[int, str], int] | None = field(default=None, init=False)
 
     def tag(self, key: Key) -> int:
         if not isinstance(key, tuple):
             return keyword_dict[key] if isinstance(key, str) else key
-        group, creator, offset = key
-        first = group << 16 | 0x10
-        for block in range(first, first + 16):
-            if block in self.elements and self.text(block).upper() == creator:
-                return group << 16 | (block & 0xFF) << 8 | offset
-        # An anonymiser may have removed the creator, which is nearly always that of the first block.
-        return 0 if self.words(first) else group << 16 | 0x1000 | offset
+        group, creator, usual = key
+        if block := self.blocks.get((group, creator)):
+            return group << 16 | block << 8 | usual & 0xFF
+        # An anonymiser may have removed the creator, and kept its elements.
+        return 0 if self.words(group << 16 | usual >> 8) else group << 16 | usual
+
+    @property
+    def blocks(self) -> dict[tuple[int, str], int]:
+        """Of private elements, by group and creator."""
+        if self._blocks is None:
+            creators = [tag for tag in self.elements if tag & 0x1FF00 == 0x10000 and tag & 0xF0]
+            self._blocks = {(tag >> 16, self.text(tag).upper()): tag & 0xFF for tag in creators[::-1]}
+        return self._blocks
 
     def raw(self, key: Key) -> bytes:
         return self.elements.get(self.tag(key), (b"", b""))[1]

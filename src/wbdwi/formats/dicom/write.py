@@ -76,8 +76,8 @@ class StudyWriter:
 
     def _write_diffusion(self, series: Dataset, volume: Volume, b_value: float, sequence: str) -> None:
         series.SequenceName = sequence
-        group, creator, offset = SIEMENS_B_VALUE
-        series.private_block(group, creator, create=True).add_new(offset, "IS", round(b_value))
+        group, creator, number = SIEMENS_B_VALUE
+        series.private_block(group, creator, create=True).add_new(number & 0xFF, "IS", round(b_value))
         self._write_slices(series, volume)
 
     def _write_slices(self, series: Dataset, volume: Volume) -> None:
