@@ -139,7 +139,9 @@ def test_categories_stay_with_the_case_and_show_when_masks_change(copy, visits, 
     assert wbdwi.assess(visits["repeat"][0], second, region="pelvis", category=4).keys() == {"pelvis"}
 
     adc = Case(second).read_map("adc")
-    write_mask(adc.with_array(adc.array > 2500), "lesions", second / "edited" / "lesions.seg.nrrd")
+    write_mask(
+        Case(second).read_automatic_mask("skeleton", adc.grid), "lesions", second / "edited" / "lesions.seg.nrrd"
+    )
     left = wbdwi.assess(first, second, region="skull", category=0)
     assert left == {"pelvis": {"category": 2, "secondary": None, "reader": "", "masks_changed": True}}
     for options in ({"region": "elbow", "category": 1}, {"region": "skull", "category": 6}):

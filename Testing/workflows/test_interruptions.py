@@ -54,7 +54,7 @@ def test_killed_job_leaves_no_lock_and_the_next_clears_up(tmp_path):
 def test_statistics_of_masks_that_changed_meanwhile_are_not_kept(case):
     def correct(share, step):
         if step == "Drawing the report":
-            (case / "edited" / "lesions.seg.nrrd").write_bytes((case / "auto" / "skeleton.seg.nrrd").read_bytes())
+            (case / "edited" / "lesions.seg.nrrd").write_bytes((case / "auto" / "lesions.seg.nrrd").read_bytes())
 
     with pytest.raises(wbdwi.InputError, match="edited while the job ran"):
         wbdwi.stats(case, progress=correct)
@@ -85,7 +85,8 @@ def visible(folder):
 
 def test_kill_at_any_step_leaves_the_old_case_or_the_new(exam, tmp_path, monkeypatch):
     case = wbdwi.maps(exam, tmp_path / "case", match_histograms=True).case
-    shutil.copyfile(case / "maps" / "stations.nrrd", case / "edited" / "lesions.nrrd")
+    adc = Case(case).read_map("adc")
+    exams.write_image(adc.with_array(adc.array > adc.array.mean()), case / "edited" / "lesions.nrrd")
     wbdwi.stats(case)
     old = visible(case)
     states = states_on_the_way(lambda: wbdwi.maps(exam, case, computed_b=2000), case, monkeypatch)

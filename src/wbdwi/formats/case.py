@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from wbdwi.core.atomic import ANOTHER_FOLDER, staging_in
 from wbdwi.core.errors import InputError
+from wbdwi.core.exam import Identity
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.edits import Edits
 from wbdwi.formats.images import read_volume, write_volume
 from wbdwi.formats.json_files import write_json
 from wbdwi.formats.provenance import is_whole
-from wbdwi.formats.segmentations import read_mask, write_mask
+from wbdwi.formats.segmentations import MASK_NAMES, read_mask, write_mask
 
 FORMAT = 1
 RESULTS, REPORT, LESION_TABLE = "results.json", "report.html", "lesions.csv"
@@ -111,6 +112,11 @@ class Case:
         files = sorted({*written, *provenance.get("files", ())})
         self.write_json(PROVENANCE, {"format": FORMAT, **provenance, "files": files})
 
+    def read_identity(self) -> Identity:
+        """An empty one if there is none: a case is shared by deleting its identity."""
+        named = self.read_json(IDENTITY) if (self.folder / IDENTITY).exists() else {}
+        return Identity(**{each.name: str(named.get(each.name, "")) for each in fields(Identity)})
+
     def read_json(self, name: str) -> dict[str, Any]:
         try:
             return dict(json.loads((self.folder / name).read_bytes()))
@@ -137,8 +143,17 @@ class Case:
         self._automatic_path(name).parent.mkdir(exist_ok=True)
         write_mask(mask, name, self._automatic_path(name))
 
-    def read_edited_masks(self, grid: Grid) -> dict[str, Volume]:
-        return self.edits.read_masks(grid)
+    def read_edited_masks(
+        self,
+        grid: Grid,
+        names: Collection[str] = MASK_NAMES,
+        *,
+        identity: Identity | None = None,
+        image: Volume | None = None,
+    ) -> dict[str, Volume]:
+        """They are checked against the patient's `identity` and an `image` of the body: by default the case's S0."""
+        identity = identity or self.read_identity()
+        return self.edits.read_masks(grid, names, identity, lambda: image or self.read_map("s0"))
 
     @contextmanager
     def staged(self) -> Iterator[Case]:

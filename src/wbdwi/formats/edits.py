@@ -7,7 +7,7 @@ or saved just before a crash, is taken as it stands.
 import hashlib
 import json
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,11 +18,18 @@ import numpy as np
 from wbdwi.core.atomic import replacing
 from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
+from wbdwi.core.exam import Identity
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.images import image_stem
-from wbdwi.formats.segmentations import EDITABLE_MASKS, MASK_NAMES, read_mask, write_mask
+from wbdwi.formats.masks.choosing import mask_among
+from wbdwi.formats.masks.files import entries_of, first_word, possible_masks
+from wbdwi.formats.masks.plausibility import require_plausible
+from wbdwi.formats.masks.reader import read_segments
+from wbdwi.formats.segmentations import EDITABLE_MASKS, MASK_NAMES, write_mask
+
+_REPLACED, _CORRECTIONS = "replaced", ".corrections.json"
 
 
 def mask_digest(mask: Volume | None) -> str | None:
@@ -33,17 +40,26 @@ def mask_digest(mask: Volume | None) -> str | None:
 class Edits:
     folder: Path
 
-    def read_masks(self, grid: Grid, names: Collection[str] = MASK_NAMES) -> dict[str, Volume]:
-        """By name. Any image format and letter case will do; a mask that would be passed over is refused."""
-        paths: dict[str, Path] = {}
-        for name, path in self._mask_files():
-            if name not in EDITABLE_MASKS or name in paths:
-                raise InputError(
-                    f"It is not clear what edited/{path.name} corrects.",
-                    f"Keep one file each there, named {' or '.join(f'{each}.seg.nrrd' for each in EDITABLE_MASKS)}.",
-                )
-            paths[name] = path
-        return {name: read_mask(path, grid) for name, path in paths.items() if name in names}
+    def read_masks(
+        self, grid: Grid, names: Collection[str], identity: Identity, image: Callable[[], Volume]
+    ) -> dict[str, Volume]:
+        """By name. Whatever else in the folder may be a mask is refused, never passed over.
+
+        A mask from another program is checked against the case's `identity`, and against its `image` of the body.
+        """
+        paths = {name: path for name, path in self._paths().items() if name in names}
+        segments = {name: read_segments(path, grid, identity) for name, path in paths.items()}
+        for name in set(names) - paths.keys():  # one segmentation may hold both the skeleton and the lesions
+            for other in list(segments):
+                if any(each.meaning == name for each in segments[other]):
+                    paths[name] = paths[other]
+                    segments[name] = [each for each in segments[other] if each.meaning in MASK_NAMES]
+        masks = {name: mask_among(segments[name], name, grid, path.name).mask() for name, path in paths.items()}
+        if from_elsewhere := sorted(masks.keys() - self.read_corrections(masks).keys()):
+            body = image().resampled(grid)
+            for name in from_elsewhere:
+                require_plausible(masks[name], name, body, paths[name].name)
+        return masks
 
     def read_corrections(self, masks: dict[str, Volume]) -> dict[str, Correction]:
         """For those of `masks` that have them."""
@@ -75,32 +91,52 @@ class Edits:
 
     def stamps(self) -> dict[str, list[tuple[str, int, int]]]:
         """For each mask, something that changes when someone writes it."""
-        return {
-            name: [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in self._files_of(name)]
-            for name in EDITABLE_MASKS
-        }
+        stamps = {}
+        for name in EDITABLE_MASKS:
+            parts = [part for part in self._parts_of(name) if part != self._corrections_path(name)]
+            files = sorted(file for part in parts for file in (part.rglob("*") if part.is_dir() else [part]))
+            stamps[name] = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return stamps
 
     def set_aside(self, name: str) -> None:
         """Move this mask into `replaced/`, where it no longer counts but is not lost."""
-        if self._files_of(name):
-            shelf = self.folder / "replaced" / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+        if parts := self._parts_of(name):
+            shelf = self.folder / _REPLACED / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
             shelf.mkdir(parents=True)  # not `mkdtemp`, whose folders colleagues cannot open
-            for part in self.folder.iterdir():  # a header may keep its voxels in a second file
-                if part.name.lower().startswith(f"{name}."):
-                    part.rename(shelf / part.name)
+            for part in parts:
+                part.rename(shelf / part.name)
 
-    def _files_of(self, name: str) -> list[Path]:
-        return [path for each, path in self._mask_files() if each == name]
+    def _parts_of(self, name: str) -> list[Path]:
+        """Nothing unless there is such a mask. A header may keep its voxels in a second file."""
+        is_there = name in map(first_word, self._entries())
+        return [path for path in entries_of(self.folder) if is_there and first_word(path) == name]
 
-    def _mask_files(self) -> list[tuple[str, Path]]:
-        stems = ((image_stem(path), path) for path in sorted(self.folder.glob("[!.]*")))
-        return [(stem.lower().removesuffix(".seg"), path) for stem, path in stems if stem is not None]
+    def _entries(self) -> list[Path]:
+        return [path for path in possible_masks(self.folder) if path.name != _REPLACED]
+
+    def _paths(self) -> dict[str, Path]:
+        paths: dict[str, Path] = {}
+        for path in self._entries():
+            name = first_word(path)
+            is_variant = (image_stem(path) or name).lower() not in (name, f"{name}.seg")  # as lesions.old.nrrd is
+            if name not in EDITABLE_MASKS or name in paths or is_variant:
+                raise InputError(
+                    f"It is not clear what edited/{path.name} corrects.",
+                    "Keep one file or folder there for each mask, named lesions, skeleton or marrow, such as "
+                    "lesions.seg.nrrd or lesions.dcm. Move anything else out.",
+                )
+            paths[name] = path
+        for path in entries_of(self.folder):  # a list of points, say, in place of the mask
+            name, is_ours = first_word(path), path.name.endswith(_CORRECTIONS)
+            if name in EDITABLE_MASKS and not is_ours and (path.is_file() or entries_of(path)):
+                paths.setdefault(name, path)
+        return paths
 
     def _mask_path(self, name: str) -> Path:
         return self.folder / f"{name}.seg.nrrd"
 
     def _corrections_path(self, name: str) -> Path:
-        return self.folder / f"{name}.corrections.json"
+        return self.folder / f"{name}{_CORRECTIONS}"
 
 
 def _from_runs(stored: list[list[int]], grid: Grid) -> Voxels:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from wbdwi.core.colours import COLOURS, rgb
-from wbdwi.core.errors import InputError
+from wbdwi.core.exam import Identity
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
-from wbdwi.formats.images import read_volumes, write_volume
+from wbdwi.formats.images import write_volume
+from wbdwi.formats.masks.choosing import mask_among, placed
+from wbdwi.formats.masks.reader import read_segments
 
 _CODES = {
     "skeleton": "SCT^85756007^Tissue~SCT^272673000^Bone",
@@ -47,16 +47,9 @@ def write_mask(mask: Volume, name: str, path: Path) -> None:
     write_volume(mask, path, compress=True, fields=fields)
 
 
-def read_mask(path: Path, grid: Grid) -> Volume:
-    """Every non-zero voxel of every layer, on `grid`. Editors crop masks and reorder their axes."""
-    layers = read_volumes(path)
-    mask = layers[0].with_array(np.logical_or.reduce([np.nan_to_num(layer.array) != 0 for layer in layers]))
-    if not mask.grid.matches(grid):
-        index = grid.to_index(mask.grid.to_patient(np.argwhere(mask.array)))
-        outside = ((index < -1) | (index > grid.shape)).any(axis=1)
-        if outside.any():
-            raise InputError(
-                f"{outside.mean():.0%} of the mask {path.name} lies outside this case's images.",
-                "Check that it was drawn on this case, and saved with its position.",
-            )
-    return mask.resampled(grid)
+def read_mask(path: Path, grid: Grid, name: str | None = None) -> Volume:
+    """A mask of any format, on `grid`: all its segments, or those that make up the mask called `name`."""
+    segments = read_segments(path, grid, Identity())
+    if name:
+        return mask_among(segments, name, grid, path.name).mask()
+    return placed([piece for segment in segments for piece in segment.pieces], grid, path.name).mask()

@@ -77,7 +77,7 @@ def analyze(
         progress(0.2, "Computing ADC and S0")
         computed = compute_maps(found, settings)
         adc = computed.volumes["adc"]
-        edited = case.read_edited_masks(adc.grid)
+        edited = case.read_edited_masks(adc.grid, identity=found.identity, image=computed.volumes["s0"])
         corrections = case.edits.read_corrections(edited)
         writing = [background.submit(write_maps, staging, found, computed)]
         scan = Scan(computed.volumes, {"fingerprint": fingerprint, **computed.provenance})

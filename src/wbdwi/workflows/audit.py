@@ -40,7 +40,7 @@ def audit(
     name = mask or offered[0]
     progress(0, "Comparing the labels")
     probability = stored.read_map(f"{name}_probability")
-    found = disagreements(Path(labels), probability)
+    found = disagreements(Path(labels), probability, name)
     rows = [describe_disagreement(number, each) for number, each in enumerate(found, start=1)]
     if out is not None:
         with new_folder(Path(out)) as folder:
@@ -54,8 +54,8 @@ def audit(
     return {"mask": name, **totals, "disagreements": rows}
 
 
-def disagreements(labels: Path, probability: Volume) -> list[Disagreement]:
-    return audit_labels(read_mask(labels, probability.grid), probability)
+def disagreements(labels: Path, probability: Volume, name: str | None = None) -> list[Disagreement]:
+    return audit_labels(read_mask(labels, probability.grid, name), probability)
 
 
 def describe_disagreement(number: int, found: Disagreement) -> dict[str, Any]:

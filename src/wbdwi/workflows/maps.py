@@ -79,7 +79,8 @@ def maps(
             return write_results(staging, Review.read(case), case.folder, within(progress, 0.4, 1))
         progress(0.4, "Computing ADC and S0")
         computed = compute_maps(found, settings)
-        marrow, edited = MarrowReview.read(case), case.read_edited_masks(computed.volumes["adc"].grid)
+        marrow, s0 = MarrowReview.read(case), computed.volumes["s0"]
+        edited = case.read_edited_masks(s0.grid, identity=found.identity, image=s0)
         provenance = {"fingerprint": fingerprint, **computed.provenance, **kept_marrow(marrow)}
         review = Review(provenance, found.identity, computed.volumes, {}, edited, marrow=marrow)
         progress(0.6, "Writing maps")

@@ -61,8 +61,9 @@ def marrow(
         del found  # gigabytes, for a whole body
         if not any(image.array.max() > 0 for image in dixon.images.values()):
             raise InputError("The Dixon images are blank.", "Export them again.")
-        grid = next(iter(dixon.images.values())).grid
-        edited = case.edits.read_masks(grid, (MARROW,))
+        body = dixon.images.get("water") or next(iter(dixon.images.values()))
+        grid = body.grid
+        edited = case.read_edited_masks(grid, (MARROW,), identity=identity, image=body)
         correction = case.edits.read_corrections(edited).get(MARROW)
         from wbdwi.models.marrow_inference import MarrowSegmenter  # torch takes seconds to load
 

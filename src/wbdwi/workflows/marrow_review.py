@@ -40,7 +40,7 @@ class MarrowReview:
         files = list(filter(is_marrow_file, provenance["files"]))
         maps = {name: case.read_map(f"marrow_{name}") for name in _NEEDED_MAPS if f"maps/marrow_{name}.nrrd" in files}
         grid = maps["probability"].grid
-        edited = case.edits.read_masks(grid, (MARROW,))
+        edited = case.read_edited_masks(grid, (MARROW,), image=maps["image"])
         correction = case.edits.read_corrections(edited).get(MARROW)
         automatic = case.read_automatic_mask(MARROW, grid)
         return cls(provenance[MARROW], maps, automatic, edited.get(MARROW), correction, files)

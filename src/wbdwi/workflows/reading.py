@@ -229,7 +229,8 @@ class Reading:
         if self.case.read_provenance()["fingerprint"] != self.provenance["fingerprint"]:
             raise InputError("The case's folder now holds another exam.", "Put the case back, then try again.")
         for name in EDITABLE_MASKS:  # without the lock: a job that holds it gives way to a reader's edit
-            if name in self._written or self.draft.edit_of(name) != self._saved.edit_of(name):
+            is_in_anothers_file = name in self.draft.corrections and not self._stamps.get(name)
+            if name in self._written or is_in_anothers_file or self.draft.edit_of(name) != self._saved.edit_of(name):
                 self._save_mask(name)
         with self.case.staged() as staging:
             Case.open(self.case.folder)  # results would make a killed job's case look whole

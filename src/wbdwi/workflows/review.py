@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +23,7 @@ from wbdwi.core.regions import REGIONS
 from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
-from wbdwi.formats.case import CANDIDATE_TABLE, FORMAT, IDENTITY, LESION_TABLE, RESULTS, Case
+from wbdwi.formats.case import CANDIDATE_TABLE, FORMAT, LESION_TABLE, RESULTS, Case
 from wbdwi.formats.edits import mask_digest
 from wbdwi.formats.segmentations import MASK_NAMES
 from wbdwi.formats.tables import write_table
@@ -63,9 +63,7 @@ class Review:
         provenance = case.read_provenance()
         if needs_dwi and "maps" not in provenance:
             raise InputError("The case holds marrow on Dixon, and no DWI.", "Run `wbdwi analyze` on an exam with DWI.")
-        # A case is shared by deleting its identity.
-        named = case.read_json(IDENTITY) if (case.folder / IDENTITY).exists() else {}
-        identity = Identity(**{each.name: str(named.get(each.name, "")) for each in fields(Identity)})
+        identity = case.read_identity()
         marrow = MarrowReview.read(case) if with_marrow else None
         if "maps" not in provenance:
             return cls(provenance, identity, {}, {}, {}, marrow=marrow)

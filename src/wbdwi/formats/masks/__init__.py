@@ -1,0 +1,1 @@
+"""Reading the masks that other programs save."""
