@@ -178,7 +178,7 @@ def test_pair_is_read_without_nibabel_as_in_slicer(edited, monkeypatch):
 @pytest.mark.parametrize("interpolator", [sitk.sitkLinear, sitk.sitkBSpline])
 @pytest.mark.parametrize("top", [1, 255])
 def test_smoothly_resampled_mask_keeps_its_volume(edited, shift, interpolator, top):
-    moved = image(LESIONS * np.float32(top), shifted(shift))
+    moved = sitk.ConstantPad(image(LESIONS * np.float32(top), shifted(shift)), [4] * 3, [4] * 3)
     sitk.WriteImage(sitk.Resample(moved, image(LESIONS), interpolator=interpolator), edited / "lesions.nrrd")
     assert read(edited)["lesions"].sum() == pytest.approx(LESIONS.sum(), rel=0.08)
 
