@@ -14,7 +14,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.fileset import FileSet
 
 from support.exams import assert_reads_as, codes, rewrite, station, write_dicom
-from support.vendors import as_enhanced, as_jpeg_lossless
+from support.vendors import as_enhanced, as_jpeg_12_bit, as_jpeg_lossless, item
 from wbdwi.core.errors import InputError
 from wbdwi.formats import exam_reader
 from wbdwi.formats.exam_reader import read_exam
@@ -56,6 +56,42 @@ def test_compressed_pixels_are_decoded_and_rescaled_once(tmp_path, syntax, enhan
 def test_jpeg_lossless_reads_like_uncompressed(tmp_path, elements):
     write_dicom(tmp_path, [station(slices=2)])
     rewrite(tmp_path, as_jpeg_lossless, **elements)
+    assert_reads_as(tmp_path, [station(slices=2)])
+
+
+def test_jpeg_of_12_bits_is_decoded_in_silence(tmp_path, capfd):
+    written = station(slices=2, plane=(16, 24), gain=0.3)
+    write_dicom(tmp_path, [written])
+    rewrite(tmp_path, as_jpeg_12_bit)
+    exam = read_exam(tmp_path)
+    for b_value, image in written.images.items():
+        np.testing.assert_allclose(
+            exam.stations[0].images[b_value].array[:, ::8, ::8], image.array[:, ::8, ::8], atol=0.51
+        )
+    assert (codes(exam), capfd.readouterr().err) == (["lossy-compression"], "")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_compressed_icon_and_bytes_after_the_pixels_are_no_damage(tmp_path, compressed):
+    def add_icon(file):
+        file.IconImageSequence = item(Rows=1)
+        icon = encapsulate([b"\xff\xd8\xff\xe0\0\x10JFIF"])
+        file.IconImageSequence[0]["PixelData"] = pydicom.DataElement("PixelData", "OB", icon, is_undefined_length=True)
+        file["IconImageSequence"].is_undefined_length = True
+        file.IconImageSequence[0].is_undefined_length_sequence_item = True
+
+    write_dicom(tmp_path, [station(slices=2)])
+    rewrite(tmp_path, as_jpeg_lossless if compressed else None)
+    rewrite(tmp_path, add_icon)
+    for path, rest in zip(tmp_path.rglob("*.dcm"), (b"\0", bytes(500), b"\r\n", b"\xff" * 30), strict=True):
+        path.write_bytes(path.read_bytes() + rest)
+    assert_reads_as(tmp_path, [station(slices=2)])
+
+
+@pytest.mark.parametrize("padding", [b"\1\2", bytes(176)])
+def test_padding_within_the_pixel_data_is_left_off(tmp_path, padding):
+    write_dicom(tmp_path, [station(slices=2)])
+    rewrite(tmp_path, lambda file: file.update({"PixelData": file.PixelData + padding}))
     assert_reads_as(tmp_path, [station(slices=2)])
 
 

@@ -38,6 +38,7 @@ class File:
     has_pixels: bool = False
     is_whole: bool = False  # as far as the end of its pixels
     plain_pixels: range | None = None  # their bytes in the file, if uncompressed and little-endian
+    end: int | None = None  # of compressed pixels; an archive may have padded the file
 
 
 def is_dicom(path: Path) -> bool:
@@ -83,7 +84,7 @@ def _scan_body(data: _Buffer, at: int, file: File) -> None:
         if length == _UNDEFINED_LENGTH:
             while data[at : at + 4] == _ITEM:
                 at += 8 + _read_length(data, at + 4)[0]
-            file.is_whole = at + 8 <= len(data)
+            file.is_whole, file.end = at + 8 <= len(data), at + 8
         else:
             file.plain_pixels, file.is_whole = range(at, at + length), at + length <= len(data)
 
@@ -103,21 +104,25 @@ def _scan(data: _Buffer, at: int, is_explicit: bool, found: Elements, stop_tag: 
             continue
         vr, start = (vr, at + 12) if is_explicit and vr in _LONG_VRS else (b"", at + 8)
         (length,) = _read_length(data, start - 4)
-        at = _scan_items(data, start, vr == b"SQ", []) if length == _UNDEFINED_LENGTH else start + length
+        at = _scan_items(data, start, vr == b"SQ", None) if length == _UNDEFINED_LENGTH else start + length
         if at - start <= _LONGEST_KEPT or data[start : start + 4] == _ITEM:
             found[tag] = vr, data[start:at]
     return at
 
 
-def _scan_items(data: _Buffer, at: int, is_explicit: bool, found: list[Elements]) -> int:
+def _scan_items(data: _Buffer, at: int, is_explicit: bool, found: list[Elements] | None) -> int:
+    """Without `found`, only to find their end: the items of a compressed icon hold no elements."""
     while data[at : at + 4] == _ITEM:
         (length,) = _read_length(data, at + 4)
-        found.append({})
+        item: Elements = {}
         if length == _UNDEFINED_LENGTH:
-            at = _scan(data, at + 8, is_explicit, found[-1]) + 8
+            at = _scan(data, at + 8, is_explicit, item) + 8
         else:
-            _scan(data[at + 8 : at + 8 + length], 0, is_explicit, found[-1])
+            if found is not None:
+                _scan(data[at + 8 : at + 8 + length], 0, is_explicit, item)
             at += 8 + length
+        if found is not None:
+            found.append(item)
     return at + 8
 
 
