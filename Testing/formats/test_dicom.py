@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from support.exams import assert_reads_as, codes, part, rewrite, station, write_dicom
+from support.exams import adc_error, assert_reads_as, codes, part, rewrite, station, write_dicom
 from support.strategies import reordered
 from wbdwi.analysis.stations import compose
 from wbdwi.core.errors import InputError
@@ -125,6 +125,51 @@ def test_station_with_another_echo_time_is_left_out_with_a_warning(tmp_path):
     write_dicom(tmp_path, stations)
     rewrite(tmp_path / "series003", EchoTime=90)
     assert codes(assert_reads_as(tmp_path, stations[:2])) == ["acquisition-chosen", "coverage-left-out"]
+
+
+@pytest.mark.parametrize("times_ms", [(64.4, 64.6, 64.4), (62, 70, 65)])
+def test_stations_with_slightly_other_echo_times_are_one_exam(tmp_path, times_ms):
+    stations = [station(15 * number, slices=4) for number in range(3)]
+    write_dicom(tmp_path, stations)
+    for number, time_ms in enumerate(times_ms, start=1):
+        rewrite(tmp_path / f"series00{number}", EchoTime=time_ms)
+    assert not assert_reads_as(tmp_path, stations).notices
+
+
+def test_b_values_whose_echo_times_round_apart_are_fitted(tmp_path):
+    write_dicom(tmp_path, [station(b_values=[50]), station(b_values=[900])])
+    for number, time_ms in ((1, 64.4), (2, 64.6)):
+        rewrite(tmp_path / f"series00{number}", EchoTime=time_ms)
+    assert_reads_as(tmp_path, [station()])
+
+
+@pytest.mark.parametrize("merged", [{}, {"SeriesInstanceUID": "1.2.3"}], ids=["a series each", "one series"])
+def test_coronal_stations(tmp_path, merged):
+    stations = [station(27 * number, slices=12, plane=(8, 30), spacing=(3, 5, 3), gain=1 + number) for number in (0, 1)]
+    coronal = [
+        {b: reordered(image, (1, 0, 2), (False, True, False)) for b, image in s.images.items()} for s in stations
+    ]
+    write_dicom(tmp_path, map(Station, coronal))
+    rewrite(tmp_path, **merged)
+    assert "coronal" in assert_reads_as(tmp_path, stations).acquisitions[0].label
+    assert adc_error(tmp_path) < 1
+
+
+@pytest.mark.parametrize(
+    ("other", "echo_time_ms"),
+    [
+        (station(0, slices=14, gain=3), 64),
+        (station(30, b_values=(1400, 2000)), 64),
+        (station(30, plane=(6, 14), spacing=(5, 1, 1), b_values=(50, 400, 900)), 64),
+        (station(0, slices=14, plane=(6, 14), spacing=(5, 1, 1), b_values=(50, 400, 900)), 55),
+    ],
+    ids=["composed", "synthetic", "reduced field", "long reduced field"],
+)
+def test_later_series_that_no_name_gives_away_does_not_displace_the_stations(tmp_path, other, echo_time_ms):
+    stations = [station(0), station(30)]
+    write_dicom(tmp_path, [*stations, other])
+    rewrite(tmp_path / "series003", EchoTime=echo_time_ms)
+    assert_reads_as(tmp_path, stations)
 
 
 def test_b_value_from_raw_bytes_sequence_name_or_nowhere(tmp_path):

@@ -18,7 +18,7 @@ from support.exams import (
     write_images,
 )
 from support.strategies import reordered
-from support.vendors import as_enhanced, as_vendor
+from support.vendors import as_enhanced, as_vendor, item
 from wbdwi.analysis.stations import compose
 from wbdwi.analysis.statistics import adc_statistics, volume_ml
 from wbdwi.core.exam import Station
@@ -234,3 +234,32 @@ def test_b_values_at_other_positions_are_not_fitted_as_they_lie(tmp_path, one_se
     adc = maps_of(tmp_path)["adc"]
     assert adc.grid.shape == grid.shape
     assert adc.array[1:-1, 1:-1] == pytest.approx(true_adc(adc.grid)[1:-1, 1:-1], abs=1)
+
+
+@pytest.mark.parametrize("states_each_b", [False, True])
+def test_ge_b_value_is_scaled_by_the_gradients_length(tmp_path, states_each_b):
+    """dcm2niix 456."""
+
+    def mark(file, b_value):
+        stated = b_value if states_each_b or not b_value else 900
+        file.private_block(0x0043, "GEMS_PARM_01", create=True).add_new(0x39, "IS", [int(stated), 8, 0, 0])
+        block = file.private_block(0x0019, "GEMS_ACQU_01", create=True)
+        block.add_new(0xBA + file.SeriesNumber, "DS", f"{(b_value / 900) ** 0.5:.6f}")
+
+    whole = station(slices=2, b_values=(0, 50, 400, 900))
+    write_dicom(tmp_path, [whole] * 3)
+    as_vendor(tmp_path, "", mark, SeriesInstanceUID="1.2.3")
+    assert_reads_as(tmp_path, [whole])
+
+
+@pytest.mark.parametrize("holder", ["SharedFunctionalGroupsSequence", None])
+def test_hitachi_b_value_within_a_sequence(tmp_path, holder):
+    """BRAINSTools 294."""
+
+    def mark(file, b_value):
+        nested = {"MRDiffusionSequence": item(DiffusionBValue=b_value)}
+        file.update({holder: item(**nested)} if holder else nested)
+
+    write_dicom(tmp_path, [station(slices=2, b_values=(0, 900))])
+    as_vendor(tmp_path, "Hitachi Medical Corporation", mark)
+    assert_reads_as(tmp_path, [station(slices=2, b_values=(0, 900))])

@@ -9,7 +9,7 @@ import dcm2niix
 import numpy as np
 import pytest
 
-from support.exams import adc_error, codes, maps_of, rewrite, station, write_dicom
+from support.exams import adc_error, assert_reads_as, codes, maps_of, rewrite, station, write_dicom
 from support.vendors import as_vendor
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Station
@@ -80,11 +80,47 @@ def test_philips_series_on_different_scales(tmp_path, manufacturer):
         read_exam(tmp_path)
 
 
-def test_image_without_a_b_value_is_never_taken_for_b_zero(tmp_path):
-    write_dicom(tmp_path, [station(b_values=(0, 500, 900))])
-    as_vendor(tmp_path, "CANON_MEC", lambda file, b_value: b_value and file.update({"DiffusionBValue": b_value}))
+def write_with_one_untagged(folder, b_values, untagged, manufacturer, **elements):
+    write_dicom(folder, [station(slices=3, b_values=b_values)])
+    as_vendor(folder, manufacturer, lambda file, b: b == untagged or file.update({"DiffusionBValue": b}), **elements)
+
+
+@pytest.mark.parametrize("manufacturer", ["TOSHIBA", "CANON_MEC", "GE MEDICAL SYSTEMS", ""])
+def test_b_zero_that_carries_no_tag(tmp_path, manufacturer):
+    write_with_one_untagged(tmp_path, (0, 500, 900), 0, manufacturer)
+    assert_reads_as(tmp_path, [station(slices=3, b_values=(0, 500, 900))])
+
+
+@pytest.mark.parametrize(
+    ("b_values", "untagged", "manufacturer", "elements"),
+    [
+        ((50, 900), 50, "SIEMENS", {}),
+        ((50, 900), 50, "TOSHIBA", {"DiffusionBValue": None}),
+        ((50, 900), 50, "TOSHIBA", {"DiffusionGradientOrientation": [1.0, 0.0, 0.0]}),
+        ((50, 900), 900, "TOSHIBA", {}),
+        ((0, 50, 900), 50, "TOSHIBA", {}),
+    ],
+)
+def test_other_images_without_a_b_value_are_not_taken_for_b_zero(tmp_path, b_values, untagged, manufacturer, elements):
+    write_with_one_untagged(tmp_path, b_values, untagged, manufacturer, **elements)
     with pytest.raises(InputError, match="b-value was removed"):
         read_exam(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        {"ImageType": ["DERIVED", "SECONDARY"]},
+        {"SeriesDescription": "DWI with ADC"},
+        {"SeriesDescription": "DWI for synthetic b1400"},
+        {"ImageType": ["ORIGINAL", "PRIMARY", "W"]},
+        {"DiffusionBValue": 0.0},
+    ],
+)
+def test_b_values_outweigh_types_names_and_zeroed_tags(tmp_path, elements):
+    write_dicom(tmp_path, [station(slices=2)])
+    rewrite(tmp_path, **elements)
+    assert_reads_as(tmp_path, [station(slices=2)])
 
 
 def test_canon_b_zero_from_the_image_comment(tmp_path):

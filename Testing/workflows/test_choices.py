@@ -110,8 +110,11 @@ def test_supplied_b_values_never_override_stated_ones(tmp_path, b_values, cause)
 def test_station_that_lost_its_b_values_is_not_dropped_in_silence(tmp_path):
     write_dicom(tmp_path, [FIRST, SECOND])
     without_b_values(tmp_path / "series002")
-    assert codes(assert_reads_as(tmp_path, [FIRST])) == ["series-unreadable"]
+    with pytest.raises(wbdwi.InputError, match="b-value was removed"):
+        read_exam(tmp_path)
     assert_reads_as(tmp_path, [FIRST, SECOND], b_values=[50, 900])
+    rewrite(tmp_path / "series002", EchoTime=30)  # such as a perfusion scan
+    assert codes(assert_reads_as(tmp_path, [FIRST])) == ["series-unreadable"]
 
 
 @pytest.mark.parametrize("calculated", [False, True])

@@ -1,5 +1,6 @@
 """The DWI acquisitions that an exam offers, the choice between them, and why the rest is left out."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,10 +8,21 @@ import numpy as np
 
 from wbdwi.core.errors import ChoiceError, InputError
 from wbdwi.core.exam import Notice, Source, b_list
-from wbdwi.formats.stacks import Layout, Place, Setting, Stack, arrange, by_setting, lay_out, near_place, same_place
+from wbdwi.formats.stacks import (
+    HIGHEST_LOW_B,
+    Layout,
+    Place,
+    Setting,
+    Stack,
+    arrange,
+    by_setting,
+    lay_out,
+    near_place,
+    same_place,
+)
 
 _LOWEST_HIGH_B = 400
-_HIGHEST_LOW_B = 100
+_MOST_ECHO_RATIO = 1.25  # between stations
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +63,13 @@ class Acquisition:
     def reversed_scan(self, place: Place[float]) -> tuple[Place[float], float] | None:
         """A scan of this station with the opposite phase polarity, and its b-value that compares best."""
         for other in self.layout.repeats + self.layout.incomplete:
-            if other.polarity != place.polarity and same_place(other.grid, place.grid):
+            if (
+                other.polarity != place.polarity
+                and other.setting == place.setting
+                and same_place(other.grid, place.grid)
+            ):
                 b_value = min(other.contrasts)
-                if b_value in self.b_values or max(b_value, self.b_values[0]) <= _HIGHEST_LOW_B:
+                if b_value in self.b_values or max(b_value, self.b_values[0]) <= HIGHEST_LOW_B:
                     return other, b_value
         return None
 
@@ -67,6 +83,7 @@ def find_acquisitions(dwi: Sequence[Stack[float]], adc: Sequence[Stack[str]]) ->
             layout = arrange(sorted(layout.incomplete, key=lambda place: -max(place.contrasts)), fewest_contrasts=1)
         found.append(_with_adc(setting, layout, adc))
     found.sort(key=_preference, reverse=True)
+    found = sorted(_with_further_stations(found, adc), key=_preference, reverse=True)
     return found + [_with_adc(each.setting, layout, adc) for each in found for layout in _with_repeats(each)]
 
 
@@ -111,18 +128,47 @@ def explain_choice(
     return [replace(source, detail=reason) for place, reason in unused for source in place.sources], notices
 
 
-def _preference(each: Acquisition) -> tuple[bool, bool, int, int, int]:
+def _preference(each: Acquisition) -> tuple[int, ...]:
     """A fit over the scanner's map, stations over a composed copy, the widest coverage, the most b-values."""
     count, setting = len(each.b_values), each.setting
-    return count >= 2, not setting.composed, round(each.layout.length_mm / 20), count, -setting.echo_time_ms
+    # A reduced field of view may be as long as the whole one.
+    widest_mm2 = max((np.prod(place.grid.size_mm[1:]) for place in each.layout.places), default=0)
+    coverage = round(each.layout.length_mm / 20) * round(math.sqrt(widest_mm2) / 50) ** 2
+    return count >= 2, not setting.composed, coverage, round(each.layout.length_mm / 20), count, -setting.echo_time_ms
+
+
+def _with_further_stations(found: Sequence[Acquisition], adc: Sequence[Stack[str]]) -> list[Acquisition]:
+    """A scanner set to the shortest echo time finds another for each station, which alters no station's ADC."""
+    joined: list[Acquisition] = []
+    for each in found:
+        index = next((index for index, other in enumerate(joined) if _continues(each, other)), None)
+        if index is None:
+            joined.append(each)
+            continue
+        first, second = joined[index].layout, each.layout
+        layout = arrange(first.places + second.places, fewest_contrasts=1)
+        layout.repeats += first.repeats + second.repeats
+        layout.incomplete = first.incomplete + second.incomplete
+        joined[index] = _with_adc(joined[index].setting, layout, adc)
+    return joined
+
+
+def _continues(each: Acquisition, other: Acquisition) -> bool:
+    shorter, longer = sorted((each.setting.echo_time_ms, other.setting.echo_time_ms))
+    return (
+        each.setting._replace(echo_time_ms=0) == other.setting._replace(echo_time_ms=0)
+        and (longer <= _MOST_ECHO_RATIO * shorter or not shorter)
+        and each.b_values == other.b_values
+        and not all(map(other.layout.covers, each.layout.places))
+    )
 
 
 def _with_adc(setting: Setting, layout: Layout[float], adc: Sequence[Stack[str]]) -> Acquisition:
     """A scanner writes a map just after its source."""
-    alike = [stack for stack in adc if stack.setting in (setting, setting._replace(echo_time_ms=0))]
-    alike.sort(key=lambda stack: stack.order)
     maps = {}
     for place in layout.places:
+        alike = [stack for stack in adc if stack.setting in (place.setting, place.setting._replace(echo_time_ms=0))]
+        alike.sort(key=lambda stack: stack.order)
         later = [stack for stack in alike if stack.order >= place.stacks[0].order]
         if stack := next((stack for stack in later + alike[::-1] if near_place(stack.grid, place.grid)), None):
             maps[place] = stack

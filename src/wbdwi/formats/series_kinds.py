@@ -23,7 +23,7 @@ _DIXON_NAMES = {
 _DIXON_METHOD = re.compile(r"DIXON|VIBE|FLEX|IDEAL|WF[SI]|WFOP|QUICK3D")
 _ADC_NAME = re.compile(r"(^D?|[^A-Z])ADC$|^D?ADC(?![A-Z])|^APPARENT DIFF")
 _MAP_NAME = re.compile(r"^(EADC|EXPONENTIAL|FRACTIONAL ANISO)")
-_CALCULATED_NAME = re.compile(r"CALC_BVAL|SYNTHETIC|COMPUTED|(?<![A-Z])CDWI")
+_CALCULATED_NAME = re.compile(r"CALC_BVAL|SYNTHETIC|COMPUTED|(?<![A-Z])[CS]DWI")
 _MAP_TYPES = {"EADC", "EXP", "FA", "COLFA", "TENSOR", "TENSOR_B0", "DIFFUSION_ANISO", "DIFFUSION_ATTNTD"}
 _DIXON_MAP_TYPES = {"FAT_FRACTION", "FAT_FRAC", "WATER_FRACTION", "FF"}
 _PICTURE_TYPES = {"MPR", "PROJECTION IMAGE", "REFORMATTED", "INVERTED", "SCREEN SAVE", "P", "PHASE"}
@@ -36,6 +36,7 @@ class Kind:
     derived: str | None = None  # what it is, if it was made from other images
     dixon: str | None = None  # the contrast
     composed: bool = False  # stitched by the scanner, which scales each b-value on its own
+    is_hearsay: bool = False  # only its description, or the type SECONDARY, says that it is derived
 
 
 @lru_cache
@@ -44,7 +45,8 @@ def kind_of(image_types: tuple[str, ...], description: str, sequence_name: str) 
     composed = any(word in _COMPOSED_WORDS or word.startswith("COMP_") for word in [*types, *re.split("[_ -]", name)])
     derived = _derivation(types, name, sequence_name)
     dixon = None if derived else _dixon_contrast(types, name)
-    return Kind(derived or (PICTURE if "SECONDARY" in types and not dixon else None), dixon, composed)
+    derived = derived or (PICTURE if "SECONDARY" in types and not dixon else None)
+    return Kind(derived, dixon, composed, is_hearsay=bool(derived) and not _derivation(types, "", sequence_name))
 
 
 def names_reversed_polarity(name: str) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 
 PLANES = ("sagittal", "coronal", "axial")  # by the patient axis of their normal
+HIGHEST_LOW_B = 100
 _SAME_PLACE_MM = 0.3
 _NEAR_PLACE_MM = 5.0
+_SAME_ECHO_MS = 0.5
 _REPEAT_OVERLAP = 0.7  # sharing more of its length than this, a station is another scan of the same place
 
 
@@ -50,6 +53,10 @@ class Place[Contrast: (float, str)]:
     @property
     def grid(self) -> Grid:
         return self.stacks[0].grid
+
+    @property
+    def setting(self) -> Setting:
+        return self.stacks[0].setting
 
     @property
     def polarity(self) -> bool:
@@ -117,6 +124,17 @@ def merge_near_b_values(b_values: Iterable[float]) -> dict[float, float]:
     return {member: median for group, median in zip(groups, medians, strict=True) for member in group}
 
 
+def merge_near_echo_times(times_ms: Iterable[float]) -> dict[float, int]:
+    """To whole ms, without parting 64.4 from 64.6."""
+    groups: list[list[float]] = []
+    for time_ms in sorted(set(times_ms)):
+        if groups and time_ms - groups[-1][-1] <= _SAME_ECHO_MS:
+            groups[-1].append(time_ms)
+        else:
+            groups.append([time_ms])
+    return {member: round(float(np.median(group))) for group in groups for member in group}
+
+
 def by_setting[Contrast: (float, str)](stacks: Iterable[Stack[Contrast]]) -> dict[Setting, list[Stack[Contrast]]]:
     groups = defaultdict(list)
     for stack in stacks:
@@ -126,7 +144,9 @@ def by_setting[Contrast: (float, str)](stacks: Iterable[Stack[Contrast]]) -> dic
 
 def lay_out[Contrast: (float, str)](stacks: Sequence[Stack[Contrast]], fewest_contrasts: int = 2) -> Layout[Contrast]:
     # The longest and widest go first, so that a local extra scan never displaces a whole-body station.
-    layout = arrange(sorted(_places(stacks), key=_preference, reverse=True), fewest_contrasts)
+    places = sorted(_places(stacks), key=_preference, reverse=True)
+    copies = [place for place in places if _is_composed_of(place, places)]
+    layout = arrange([place for place in places if place not in copies] + copies, fewest_contrasts)
     if stranded := [place for place in layout.incomplete if not layout.covers(place)]:
         rest = [place for place in layout.repeats + layout.incomplete if place not in stranded]
         return arrange(layout.places + _joined(stranded, near_place) + rest, fewest_contrasts)
@@ -186,5 +206,23 @@ def _joined[Contrast: (float, str)](
     return places
 
 
-def _preference(place: Place) -> tuple[int, int, int]:
-    return round(float(np.prod(place.grid.size_mm)) / 1e4), len(place.contrasts), place.stacks[0].order
+def _is_composed_of(whole: Place, places: Sequence[Place]) -> bool:
+    """A scanner's composed copy that no header marks as one: it reaches no further than stations that it spans."""
+    size_mm = whole.grid.size_mm
+    parts = [
+        place
+        for place in places
+        if place.contrasts >= whole.contrasts
+        and place.grid.size_mm[0] < _REPEAT_OVERLAP * size_mm[0]
+        and (place.grid.size_mm[1:] > 0.8 * size_mm[1:]).all()
+    ]
+    stations = arrange(parts, fewest_contrasts=1)
+    (low, high), spans = whole.span_mm, [place.span_mm for place in stations.places]
+    reaches = bool(spans) and spans[0][0] < low + _NEAR_PLACE_MM and spans[-1][1] > high - _NEAR_PLACE_MM
+    return reaches and all(upper[0] < lower[1] + _NEAR_PLACE_MM for lower, upper in pairwise(spans))
+
+
+def _preference(place: Place) -> tuple[int, bool, int, int]:
+    """Of two scans of one size, that without a low b-value may be a calculated one that no header marks."""
+    has_low_b = any(not isinstance(each, str) and each <= HIGHEST_LOW_B for each in place.contrasts)
+    return round(float(np.prod(place.grid.size_mm)) / 1e4), has_low_b, len(place.contrasts), place.stacks[0].order

@@ -17,18 +17,19 @@ from wbdwi.core.strata import BMI_RANGE
 from wbdwi.formats.acquisitions import Acquisition
 from wbdwi.formats.assembly import Inventory, assemble
 from wbdwi.formats.dicom import vendors
-from wbdwi.formats.dicom.classify import NO_B_VALUE, NOT_DWI, UNSUPPORTED, Image
+from wbdwi.formats.dicom.b_values import settle_b_values
+from wbdwi.formats.dicom.classify import NO_B_VALUE, UNSUPPORTED, Image
 from wbdwi.formats.dicom.headers import Header, quiet_pydicom
 from wbdwi.formats.dicom.pixels import read_quantity, read_signal
-from wbdwi.formats.dicom.series import rejoin_series
+from wbdwi.formats.dicom.series import by_series, rejoin_series, set_echo_times
 from wbdwi.formats.dicom.slices import Slice, load, read_slice, volumes_of_series
 from wbdwi.formats.dicom.study import read_study
-from wbdwi.formats.dicom.supplied_b import assign_b_values
 from wbdwi.formats.dicom.write import SIMULATOR_MODEL_NAME
-from wbdwi.formats.series_kinds import ADC_MAP, CALCULATED, names_reversed_polarity
+from wbdwi.formats.series_kinds import ADC_MAP, names_reversed_polarity
 from wbdwi.formats.stacks import PLANES, Setting, Stack, merge_near_b_values
 
 _LOSSY_SYNTAXES = (JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless)
+_SLICE_MM = 5
 _B_REMEDY = "Export it again, keeping the vendor's private tags, or give all the b-values with --b-values."
 
 
@@ -36,8 +37,9 @@ def read_dicom_exam(files: Sequence[Path], request: Request, progress: Progress)
     with quiet_pydicom():
         images, other_files, damage = read_study(files, request.study, within(progress, 0, 0.6))
         images.sort(key=lambda image: image.header.number("SeriesNumber") or 0)
+        set_echo_times(images)
         rejoin_series(images)
-        _settle_b_values(images, request.b_values)
+        settle_b_values(images, request.b_values)
         study = _Study(images)
         inventory = study.inventory()
         inventory.notices += damage
@@ -46,32 +48,6 @@ def read_dicom_exam(files: Sequence[Path], request: Request, progress: Progress)
         progress(0.6, "Reading images")
         exam, chosen = assemble(inventory, request)
         return study.described(exam, chosen)
-
-
-def _settle_b_values(images: Sequence[Image], supplied: Sequence[float] | None) -> None:
-    dwi_series = {image.series for image in images if image.b_value}
-    for image in images:
-        if image.reason_to_skip == NOT_DWI and image.series in dwi_series:
-            image.reason_to_skip = NO_B_VALUE
-    if supplied:
-        assign_b_values([image for image in images if image.reason_to_skip in (None, NO_B_VALUE)], supplied)
-    lacks_dwi = all(image.reason_to_skip not in (None, NO_B_VALUE) for image in images if image.b_value != 0)
-    if lacks_dwi and any(image.kind.derived == ADC_MAP for image in images):
-        _admit_calculated(images)
-    # Some scanners write b = 0 on every image. It counts only beside a higher b-value at the same echo time.
-    weighted = {image.echo_time_ms for image in images if image.b_value}
-    for image in images:
-        if not image.reason_to_skip and image.echo_time_ms not in weighted:
-            image.reason_to_skip = NOT_DWI
-
-
-def _admit_calculated(images: Sequence[Image]) -> None:
-    """Without their sources, the scanner's ADC and one calculated b-value still give S0. Two would be fitted."""
-    stated = {image: vendors.b_value(image.header) for image in images if image.kind.derived == CALCULATED}
-    highest = max((each[0] for each in stated.values() if each), default=None)
-    for image, each in stated.items():
-        if each and each[0] == highest:
-            image.b_value, image.b_source, image.reason_to_skip = highest, f"{each[1]} of a calculated image", None
 
 
 class _Study:
@@ -87,8 +63,11 @@ class _Study:
         skipped = {(image.series, image.reason_to_skip): image for image in self.images if image.reason_to_skip}
         dwi_series = {image.series for image in dwi}
         found = Inventory(_no_dwi({reason for _, reason in skipped}))
+        unknown = {
+            each[0].series: each for each in by_series([i for i in self.images if i.reason_to_skip == NO_B_VALUE])
+        }
         for (series, reason), image in skipped.items():
-            if reason == NO_B_VALUE and (series in dwi_series or not dwi):
+            if reason == NO_B_VALUE and (series in dwi_series or not dwi or _is_needed(unknown[series], dwi)):
                 raise InputError(f"{self._label(image)} holds {NO_B_VALUE}.", _B_REMEDY)
             if reason in (NO_B_VALUE, UNSUPPORTED):
                 message = f"{self._label(image)} is left out, and may be a station: its images are {reason}."
@@ -164,6 +143,19 @@ class _Study:
                 self.headers[stack] = image.header
                 stacks.append(stack)
         return stacks
+
+
+def _is_needed(series: Sequence[Image], dwi: Sequence[Image]) -> bool:
+    """It is scanned as the DWI is, and either lies beyond it or may hold the b-value that it lacks."""
+    image, scan = series[0], ("Rows", "Columns", "ScanningSequence", "FrameOfReferenceUID")
+    alike = [each for each in dwi if each.echo_time_ms == image.echo_time_ms]
+    if not any(all(each.header.words(key) == image.header.words(key) for key in scan) for each in alike):
+        return False
+    own_mm, others_mm = (
+        {mm for each in images for mm in each.header.numbers("ImagePositionPatient")[2:]} for images in (series, alike)
+    )
+    is_beyond = any(all(abs(own - other) > _SLICE_MM for other in others_mm) for own in own_mm)
+    return is_beyond or len({each.b_value for each in alike}) == 1
 
 
 def _nominal_b(nominal: dict[float, float], image: Image) -> float:

@@ -1,15 +1,18 @@
 """Files that hold many slices, enhanced multi-frame or tiled, as a header for each slice."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydicom.datadict import keyword_dict
 
 from wbdwi.formats.dicom import vendors
 from wbdwi.formats.dicom.elements import Elements
 from wbdwi.formats.dicom.headers import Header
 
 _MOST_TILES = 4096
+_NESTS = (keyword_dict["SharedFunctionalGroupsSequence"], keyword_dict["MRDiffusionSequence"])
 _GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -30,6 +33,7 @@ def split_frames(file: Header) -> list[Header]:
             _as_classic(replace(file, elements=shared | _flattened([frame]), part=(index,)))
             for index, frame in enumerate(frames)
         ]
+    file = _with_nested_diffusion(file)
     types = file.words("ImageType")
     if "VFRAME" in types and (tiles := file.items(vendors.UIH_TILES)):
         across = math.ceil(math.sqrt(len(tiles)))
@@ -38,11 +42,19 @@ def split_frames(file: Header) -> list[Header]:
     return _siemens_mosaic(file) if "MOSAIC" in types else [file]
 
 
-def _flattened(groups: list[Header]) -> Elements:
+def _with_nested_diffusion(file: Header) -> Header:
+    """Hitachi's single-frame files state their b-value in a functional group."""
+    if file.elements.keys().isdisjoint(_NESTS):
+        return file
+    own = _flattened([file, *file.items("SharedFunctionalGroupsSequence")], ["MRDiffusionSequence"])
+    return replace(file, elements=file.elements | own)
+
+
+def _flattened(groups: list[Header], keywords: Sequence[str] = _GROUPS) -> Elements:
     """The elements of functional groups, as if they stood in a classic file."""
     own: Elements = {}
     for group in groups:
-        for item in (item for keyword in _GROUPS for item in group.items(keyword)):
+        for item in (item for keyword in keywords for item in group.items(keyword)):
             own |= item.elements
             for direction in item.items("DiffusionGradientDirectionSequence"):
                 own |= direction.elements

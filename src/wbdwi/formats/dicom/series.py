@@ -5,15 +5,22 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from wbdwi.formats.dicom import vendors
 from wbdwi.formats.dicom.classify import Image
-from wbdwi.formats.stacks import merge_near_b_values
+from wbdwi.formats.stacks import merge_near_b_values, merge_near_echo_times
+
+
+def set_echo_times(images: Sequence[Image]) -> None:
+    stated = [image.header.number("EchoTime") or 0.0 for image in images]
+    nominal = merge_near_echo_times(stated)
+    for image, time_ms in zip(images, stated, strict=True):
+        image.echo_time_ms = nominal[time_ms]
 
 
 def rejoin_series(images: Sequence[Image]) -> None:
     """The images of the pieces get one `series`."""
-    for pieces in _grouped(_series(images), _title):
+    for pieces in _grouped(by_series(images), _title):
         if len(pieces) > 1 and any(map(_is_ragged, pieces)) and _are_numbered_as_one(pieces):
             _join(pieces)
-    directed = list(filter(_is_one_direction, _series(images)))
+    directed = list(filter(_is_one_direction, by_series(images)))
     nominal = merge_near_b_values(series[0].b_value or 0.0 for series in directed)
     for volumes in _grouped(directed, lambda series: (nominal[series[0].b_value or 0.0], _scan(series))):
         if len({vendors.direction(volume[0].header) for volume in volumes}) > 1:
@@ -22,7 +29,7 @@ def rejoin_series(images: Sequence[Image]) -> None:
 
 def same_slices(images: Sequence[Image]) -> list[list[Image]]:
     """The images of each slice. Series of the very same slices go together; stations that merely overlap do not."""
-    stations = {series[0].series: _footprint(series) for series in _series(images)}
+    stations = {series[0].series: _footprint(series) for series in by_series(images)}
     return _grouped(images, lambda image: (stations[image.series], image.echo_time_ms, _position(image)))
 
 
@@ -41,7 +48,7 @@ def _grouped[Member](members: Iterable[Member], key: Callable[[Member], Hashable
     return list(groups.values())
 
 
-def _series(images: Sequence[Image]) -> list[list[Image]]:
+def by_series(images: Sequence[Image]) -> list[list[Image]]:
     return _grouped(images, lambda image: image.series)
 
 
