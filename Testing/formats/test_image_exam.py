@@ -7,7 +7,17 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.exams import adc_error, assert_reads_as, codes, maps_of, station, true_adc, write_image, write_images
+from support.exams import (
+    adc_error,
+    assert_reads_as,
+    codes,
+    maps_of,
+    station,
+    true_adc,
+    write_4d,
+    write_image,
+    write_images,
+)
 from support.strategies import AXIS_ORDERS, grids, reordered
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Request, Station
@@ -157,7 +167,8 @@ def test_sidecar_gives_away_a_calculated_image(tmp_path, types):
     write_sidecar(tmp_path / "b1400.json", ImageType=types, EchoTime=None)
     assert read_exam(tmp_path).b_values == [50, 900]
     (tmp_path / "b1400.json").write_bytes((tmp_path / "b1400.json").read_bytes()[:-9])
-    assert codes(read_exam(tmp_path)) == ["sidecar-unreadable"]
+    with pytest.raises(InputError, match=r"sidecar of b1400\.nii\.gz is damaged"):
+        read_exam(tmp_path)
 
 
 def test_sidecars_keep_echo_times_apart_but_need_not_be_there(tmp_path):
@@ -173,3 +184,86 @@ def test_scanner_adc_file_with_one_high_b_value(tmp_path):
     write_images(tmp_path, station(b_values=[900]))
     write_volume(Volume(true_adc(station().grid) * 1e-6, station().grid), tmp_path / "ADC.nii")
     assert adc_error(tmp_path) < 0.1
+
+
+SHELLS = station(b_values=(0, 400, 900))
+SHELL_B_VALUES = np.array([0, 400, 400, 400, 900, 900, 900])
+DIRECTIONS = np.vstack([np.zeros(3), np.eye(3), np.eye(3)])
+SCALED = DIRECTIONS * np.sqrt(SHELL_B_VALUES / 900)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("stated", "table"),
+    [
+        ([0] + [900] * 6, SCALED.T),
+        ([0] + [900] * 6, SCALED),
+        (SHELL_B_VALUES, SCALED.T),
+        (SHELL_B_VALUES, DIRECTIONS.T),
+    ],
+)
+def test_gradients_length_scales_the_b_value_once(tmp_path, stated, table):
+    write_4d(tmp_path / "dwi.nii", SHELLS, SHELL_B_VALUES)
+    np.savetxt(tmp_path / "dwi.bval", stated)
+    np.savetxt(tmp_path / "dwi.bvec", table, "%.4f")
+    assert_reads_as(tmp_path / "dwi.nii", [SHELLS])
+
+
+@pytest.mark.parametrize(("table", "cause"), [(DIRECTIONS.T / 2, "not of length 1"), (SCALED[1:].T, "each of 7")])
+def test_ambiguous_bvec_is_refused(tmp_path, table, cause):
+    write_4d(tmp_path / "dwi.nii", SHELLS, SHELL_B_VALUES)
+    np.savetxt(tmp_path / "dwi.bval", SHELL_B_VALUES)
+    np.savetxt(tmp_path / "dwi.bvec", table)
+    with pytest.raises(InputError, match=cause):
+        read_exam(tmp_path)
+
+
+def test_volume_without_a_gradient_is_not_pooled_with_three_directions(tmp_path):
+    write_4d(tmp_path / "dwi.nii", SHELLS, [*SHELL_B_VALUES, 0])
+    np.savetxt(tmp_path / "dwi.bval", [*SHELL_B_VALUES, 900])
+    np.savetxt(tmp_path / "dwi.bvec", np.vstack([DIRECTIONS, np.zeros(3)]).T)
+    assert_reads_as(tmp_path, [SHELLS])
+
+
+@pytest.mark.parametrize("longest", [1, 2**0.5])
+def test_slicers_dwi_nrrd(tmp_path, longest):
+    fields = {f"DWMRI_gradient_{n:04}": " ".join(map(str, each)) for n, each in enumerate(longest * SCALED)}
+    write_4d(tmp_path / "scan.nrrd", SHELLS, SHELL_B_VALUES, **fields, **{"DWMRI_b-value": "900"})
+    assert assert_reads_as(tmp_path, [SHELLS]).b_sources == ["NRRD header"]
+    write_4d(tmp_path / "scan.nrrd", SHELLS, SHELL_B_VALUES, **fields)
+    with pytest.raises(InputError, match="lacks the b-value"):
+        read_exam(tmp_path)
+
+
+@pytest.mark.parametrize("subject", ["sub-01", "sub-B01", "sub-ROI2", "sub-adc", "sub-PA"])
+@pytest.mark.parametrize("bval", ["{0}/dwi/{0}_dwi.bval", "{0}/{0}_dwi.bval", "dwi.bval"])
+def test_bids_subject_with_an_inherited_bval(tmp_path, subject, bval):
+    stations = [station(0, slices=3), station(10, slices=3)]
+    (tmp_path / subject / "anat").mkdir(parents=True)
+    for number, each in enumerate(stations):
+        write_4d(tmp_path / subject / "dwi" / f"{subject}_chunk-{number}_dwi.nii", each, (50, 900))
+        write_volume(each.images[50], tmp_path / subject / "anat" / f"{subject}_chunk-{number}_T1w.nii")
+    (tmp_path / "dwi.bval").write_text("0 1000")
+    (tmp_path / subject / "dwi" / f"{subject}_acq-other_dwi.bval").write_text("0 1000")
+    (tmp_path / bval.format(subject)).write_text("50 900")
+    assert_reads_as(tmp_path / subject, stations)
+
+
+@pytest.mark.parametrize("label", ["B01", "B002", "ROI2", "t1"])
+def test_label_before_every_name_is_neither_a_b_value_nor_a_mask(tmp_path, label):
+    write_images(tmp_path, station(), label + "_b{b}.nii")
+    write_volume(station(gain=5).images[50], tmp_path / f"{label}_anatomy.nii")
+    assert_reads_as(tmp_path, [station()])
+
+
+@pytest.mark.parametrize("name", ["T1_reg_to_b0", "T2w_b0", "anatomy_in_b0_space", "mean_b0", "tumour_b1400"])
+def test_neighbour_that_names_a_b_value_is_not_fitted(tmp_path, name):
+    write_images(tmp_path, station())
+    write_volume(station(gain=1.5).images[50], tmp_path / f"{name}.nii")
+    assert [source.file_name for source in assert_reads_as(tmp_path, [station()]).left_out] == [f"{name}.nii"]
+
+
+def test_other_contrast_does_not_stand_in_for_a_missing_b_value(tmp_path):
+    write_images(tmp_path, station(b_values=[900]))
+    write_volume(station().images[50], tmp_path / "T1_b0.nii")
+    with pytest.raises(InputError, match="only one b-value"):
+        read_exam(tmp_path)

@@ -58,6 +58,17 @@ def write_images(folder, one_station, name="b{b}.nii.gz"):
     return folder
 
 
+def write_4d(path, one_station, b_values, **fields):
+    """A volume for each of `b_values`, which may repeat. NRRD holds `fields` in its header."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = (sitk.Compose if path.suffix == ".nrrd" else sitk.JoinSeries)(
+        [one_station.images[b_value].to_sitk() for b_value in b_values]
+    )
+    for key, value in fields.items():
+        image.SetMetaData(key, value)
+    sitk.WriteImage(image, path)
+
+
 def rewrite(folder, change=None, **elements):
     """Set elements in every DICOM file under a folder, and then apply `change` to it."""
     for path in sorted(folder.rglob("*.dcm")):

@@ -16,11 +16,13 @@ from wbdwi.core.progress import Progress
 from wbdwi.core.volume import Volume
 from wbdwi.formats.acquisitions import find_acquisitions
 from wbdwi.formats.assembly import Inventory, assemble
-from wbdwi.formats.bval import read_bval
+from wbdwi.formats.bval import read_bval, read_bvec
+from wbdwi.formats.dwi_nrrd import dwi_fields, read_nrrd_b_values
+from wbdwi.formats.gradients import is_beside_directions, scaled_b_values
 from wbdwi.formats.image_names import UNNAMED, ImageFile, describe_images
 from wbdwi.formats.images import image_stem, read_volume, read_volumes
 from wbdwi.formats.series_kinds import ADC_MAP
-from wbdwi.formats.stacks import Setting, Stack, by_setting, lay_out, merge_near_b_values
+from wbdwi.formats.stacks import Place, Setting, Stack, by_setting, lay_out, merge_near_b_values
 
 SIMULATION_NOTE = "simulation.json"
 _NAMING_REMEDY = (
@@ -35,16 +37,24 @@ def read_image_exam(files: Sequence[Path], request: Request, progress: Progress)
         images = [replace(each, dixon=request.contrast) if each.reason_to_skip == UNNAMED else each for each in images]
     found = Inventory(InputError("No image file says that it is DWI.", _NAMING_REMEDY))
     sources = [Source(f"Image file {n}", each.reason_to_skip or "", each.path.name) for n, each in enumerate(images, 1)]
+    lone: list[Stack[float]] = []
     for index, (image, source) in enumerate(zip(images, sources, strict=True)):
         progress(index / len(images), "Reading images")
-        found.dwi += _dwi_stacks(image, source, request.b_values)
+        stacks = _dwi_stacks(image, source, request.b_values)
+        found.dwi += stacks
+        lone += stacks * (image.is_lone and len(stacks) == 1)
         found.left_out += [source] * (not image.is_dwi)
         if image.is_dwi and image.has_broken_sidecar:
-            message = f"{source.label} has a damaged JSON sidecar, and is taken for acquired DWI. Check that it is."
-            found.notices.append(Notice("sidecar-unreadable", message))
+            raise InputError(
+                f"The JSON sidecar of {image.path.name} is damaged, so the image may be a calculated one or a map.",
+                "Convert it again; or remove the sidecar, if the image is acquired DWI.",
+            )
         if image.reason_to_skip == ADC_MAP:
             with suppress(InputError):  # it must not stand in the way of the DWI
                 found.adc.append(_stack("ADC", read_volume(image.path), image, replace(source, detail="ADC")))
+    for stack in _strangers(lone, found.dwi):
+        found.dwi.remove(stack)
+        found.left_out.append(replace(stack.source, detail="named unlike the DWI, which is complete without it"))
     nominal = merge_near_b_values(stack.contrast for stack in found.dwi)
     found.dwi = _pooled([replace(stack, contrast=nominal[stack.contrast]) for stack in found.dwi])
     _refuse_dwi_rivals(found.dwi)
@@ -70,8 +80,15 @@ def _dwi_stacks(image: ImageFile, source: Source, supplied: Sequence[float] | No
     if not (image.is_dwi or (supplied and image.reason_to_skip == UNNAMED and not image.dixon)):
         return []
     volumes = read_volumes(image.path)
+    doubtful = [False] * len(volumes)
     if image.bval:
         b_values, b_source = read_bval(image.bval, len(volumes)), ".bval file"
+        if image.bvec:
+            gradients = read_bvec(image.bvec, len(volumes))
+            b_values = scaled_b_values(b_values, gradients, image.bvec.name)
+            doubtful = is_beside_directions(b_values, gradients)
+    elif dwi_fields(image.path):
+        b_values, b_source = read_nrrd_b_values(image.path, len(volumes)), "NRRD header"
     elif len(volumes) == 1 and image.named_b_value is not None:
         b_values, b_source = [image.named_b_value], "file name"
     elif supplied and len(supplied) == len(volumes):
@@ -84,7 +101,14 @@ def _dwi_stacks(image: ImageFile, source: Source, supplied: Sequence[float] | No
     else:
         return []
     source = replace(source, detail=f"b = {b_list(set(b_values))}")
-    return [_stack(float(b), volume, image, source, b_source) for b, volume in zip(b_values, volumes, strict=True)]
+    described = zip(b_values, volumes, doubtful, strict=True)
+    return [_stack(float(b), volume, image, source, b_source) for b, volume, is_left in described if not is_left]
+
+
+def _strangers(lone: Sequence[Stack[float]], stacks: Sequence[Stack[float]]) -> list[Stack[float]]:
+    """A name such as `mean_b0` is too little to add an image to a station that has its b-values."""
+    layout = lay_out([stack for stack in stacks if stack not in lone])
+    return [stack for stack in lone if layout.covers(Place([stack]))]
 
 
 def _dixon_stacks(images: Sequence[ImageFile], sources: Sequence[Source]) -> list[Stack[str]]:
