@@ -62,9 +62,14 @@ class Notice:
 class Source:
     """A series or file of the exam, and what became of it."""
 
-    label: str
+    label: str  # made of numbers and the program's own words, so that it may be stored
     detail: str
     file_name: str | None = None  # may name the patient, so it is shown but never stored
+    description: str = ""  # of a series; likewise
+
+    @property
+    def shown_name(self) -> str:
+        return self.file_name or f"{self.label} {self.description}".strip()
 
 
 @dataclass(frozen=True)

@@ -48,9 +48,9 @@ def assemble(found: Inventory, request: Request) -> tuple[Exam, Acquisition | No
         causes = [notice.message for notice in found.notices + exam.notices if notice.code == "dixon-unusable"]
         raise InputError(causes[0] if causes else "The exam has no Dixon images.", _DIXON_REMEDY)
     # A DICOM series may hold both DWI that is used and a map that is not.
-    shared = {stack.source.label for stack in found.dwi if not stack.source.file_name}
-    used = {source.label for source in exam.used} - shared
-    skipped = [source for source in found.left_out if source.label not in used]
+    shared = {stack.source.shown_name for stack in found.dwi if not stack.source.file_name}
+    used = {(source.label, source.shown_name) for source in exam.used if source.shown_name not in shared}
+    skipped = [source for source in found.left_out if (source.label, source.shown_name) not in used]
     exam = replace(
         exam,
         used=list(dict.fromkeys(exam.used)),

@@ -4,6 +4,7 @@ import os
 import tempfile
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 from wbdwi.core.errors import InputError
@@ -15,6 +16,7 @@ from wbdwi.formats.dicom.exam import read_dicom_exam
 from wbdwi.formats.image_exam import read_image_exam
 from wbdwi.formats.image_names import SIDECAR_SUFFIXES, describe_images
 from wbdwi.formats.images import image_stem
+from wbdwi.formats.privacy import without_file_names
 
 MAX_FILES = 200_000
 MAX_UNPACKED_BYTES = 30 * 2**30
@@ -38,6 +40,13 @@ def read_exam(path: Path, progress: Progress = silent, request: Request | None =
 
 
 def _read_files(files: list[Path], request: Request, progress: Progress) -> Exam:
+    exam = _read_by_kind(files, request, progress)
+    if request.listing:  # its warnings are shown, and those of any other job are stored
+        return exam
+    return replace(exam, notices=[replace(n, message=without_file_names(n.message, files)) for n in exam.notices])
+
+
+def _read_by_kind(files: list[Path], request: Request, progress: Progress) -> Exam:
     others = [path for path in files if image_stem(path) is None]
     if any(is_dicom(path) for path in others):
         if any(image.is_dwi for image in describe_images(files)):

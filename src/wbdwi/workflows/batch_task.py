@@ -1,6 +1,7 @@
 """What a batch does for one exam, in that exam's own process."""
 
 import os
+import re
 import shutil
 import tempfile
 import zipfile
@@ -17,11 +18,14 @@ from wbdwi.core.exam import Notice
 from wbdwi.formats.case import RESULTS, Case, OtherExamError
 from wbdwi.formats.cohort import Cohort, Record, is_cohort
 from wbdwi.formats.exam_finder import FoundExam, stamp
+from wbdwi.formats.privacy import without_file_names
 from wbdwi.workflows.export import export
 from wbdwi.workflows.frontal import thumbnail
 from wbdwi.workflows.isolation import Failure
 from wbdwi.workflows.review import Review
 from wbdwi.workflows.stats import stats
+
+_OUR_MASK_NAME = re.compile(r"(lesions|skeleton|marrow)(\.seg)?(\.(nrrd|nii|nii\.gz|dcm|mha|hdr))?", re.IGNORECASE)
 
 
 def job_function(job: str) -> Callable[..., Any]:
@@ -60,11 +64,10 @@ class Task:
         return Record(self.inputs, case_stamp(case), True, self.with_dicom, mip=mip, warnings=warnings)
 
     def record_of(self, failure: Failure) -> Record:
-        message = f"{failure.cause} {failure.remedy}"
-        for name in sorted(self._file_names(), key=len, reverse=True):  # they may name the patient
-            message = message.replace(name, "(a file)")
-        stamped = case_stamp(self.cohort.case(self.name))
-        return Record(self.inputs, stamped, self.is_computed, self.with_dicom, message, failure.is_refusal)
+        case = self.cohort.case(self.name)
+        readers = [path for path in case.edits.folder.rglob("*") if not _OUR_MASK_NAME.fullmatch(path.name)]
+        message = without_file_names(f"{failure.cause} {failure.remedy}", self._files() + readers)
+        return Record(self.inputs, case_stamp(case), self.is_computed, self.with_dicom, message, failure.is_refusal)
 
     @contextmanager
     def _gathered(self) -> Iterator[Path]:
@@ -99,9 +102,9 @@ class Task:
             return [Notice("dicom-not-exported", error.cause)]
         return []
 
-    def _file_names(self) -> set[str]:
+    def _files(self) -> list[Path]:
         files = self.exam.files
         if not files:
             with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(self.root / self.exam.path) as archive:
                 files = archive.namelist()
-        return {name for file in files if len(name := Path(file).name) > 4}
+        return list(map(Path, files))

@@ -12,6 +12,7 @@ from typing import Any
 from wbdwi.analysis.visit import Pair
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Identity, Notice, b_list
+from wbdwi.formats.privacy import safe_scanner
 from wbdwi.workflows.review import Review, notices
 
 _LEAST_SHARED_BONE_ML = 50.0
@@ -29,7 +30,7 @@ class _Property:
 
 def _scanner(key: str) -> Callable[[dict[str, Any]], Any]:
     def read(provenance: dict[str, Any]) -> Any:
-        value = provenance["exam"]["scanner"].get(key) or None
+        value = safe_scanner(provenance["exam"]["scanner"]).get(key) or None
         return round(value, 1) if isinstance(value, float) else value
 
     return read
@@ -41,7 +42,7 @@ def _apart(ratio: float) -> Callable[[float, float], bool]:
 
 def _other_maker(first: str, second: str) -> bool:
     """One maker signs as SIEMENS and as Siemens Healthineers."""
-    return re.findall("[a-z]+", first.lower())[:1] != re.findall("[a-z]+", second.lower())[:1]
+    return first.startswith("unlisted") or len({re.split("[^a-z]", each.lower())[0] for each in (first, second)}) > 1
 
 
 def other_b_range(first: list[float], second: list[float]) -> bool:

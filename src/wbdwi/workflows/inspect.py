@@ -11,6 +11,7 @@ from wbdwi.analysis.stations import station_notices
 from wbdwi.core.exam import Exam, Request, Source
 from wbdwi.core.progress import Progress, silent
 from wbdwi.formats.exam_reader import read_exam
+from wbdwi.formats.privacy import safe_scanner
 
 
 def inspect(
@@ -33,8 +34,10 @@ def inspect(
 
 
 def describe_exam(exam: Exam, *, file_names: bool) -> dict[str, Any]:
+    """Without `file_names` it holds no free text of the exam at all, and may be stored."""
+
     def describe(source: Source) -> dict[str, str]:
-        return {"name": (file_names and source.file_name) or source.label, "detail": source.detail}
+        return {"name": source.shown_name if file_names else source.label, "detail": source.detail}
 
     return {
         "b_values": [int(b_value) if b_value == int(b_value) else b_value for b_value in exam.b_values],
@@ -51,7 +54,7 @@ def describe_exam(exam: Exam, *, file_names: bool) -> dict[str, Any]:
             for station in exam.stations
         ],
         "contrasts": ["dwi"] * bool(exam.stations) + exam.contrasts,
-        "scanner": exam.scanner,
+        "scanner": exam.scanner if file_names else safe_scanner(exam.scanner),
         "simulated": exam.simulated,
         "used": [describe(source) for source in exam.used],
         "left_out": [describe(source) for source in exam.left_out],

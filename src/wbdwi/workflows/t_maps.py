@@ -26,6 +26,7 @@ from wbdwi.core.exam import Exam, Notice, b_list
 from wbdwi.core.strata import BMI_RANGE, SEXES, bmi_class, nominal_field_t
 from wbdwi.core.volume import Volume
 from wbdwi.formats.atlas import Atlas, Part
+from wbdwi.formats.privacy import safe_scanner
 from wbdwi.workflows.scans import Scan, body_mask, pyramid_of
 
 TestedImage = Literal["vcdwi", "high_b"]
@@ -144,7 +145,7 @@ def _mismatches(scan: Scan, choice: NormalChoice) -> list[Notice]:
     exam, entry = scan.provenance["exam"], choice.part.entry
     pairs = {
         "b-values": (b_list(exam["b_values"]), b_list(entry["b_values"])),
-        "scanner model": (exam["scanner"].get("model"), entry["scanner"].get("model")),
+        "scanner model": [safe_scanner(each["scanner"]).get("model") for each in (exam, entry)],
         "fat suppression": (exam["scanner"].get("fat_suppression"), entry["scanner"].get("fat_suppression")),
         "ADC fit": (scan.provenance["maps"]["settings"]["fit"], choice.atlas.index["settings"]["fit"]),
         "distortion correction": [

@@ -72,7 +72,7 @@ class _Study:
             if reason in (NO_B_VALUE, UNSUPPORTED):
                 message = f"{self._label(image)} is left out, and may be a station: its images are {reason}."
                 found.notices.append(Notice("series-unreadable", message))
-        found.left_out = [Source(self._label(image), reason or "") for (_, reason), image in skipped.items()]
+        found.left_out = [self._source(image, reason or "") for (_, reason), image in skipped.items()]
         for setting, slices in _by_setting(dwi).items():
             nominal = merge_near_b_values(each.image.b_value or 0.0 for each in slices)
             found.dwi += self._stacks(setting, slices, partial(_nominal_b, nominal))
@@ -112,8 +112,12 @@ class _Study:
         )
 
     def _label(self, image: Image) -> str:
+        number = image.header.number("SeriesNumber")
+        return "A series without a number" if number is None else f"Series {number:.0f}"
+
+    def _source(self, image: Image, detail: str) -> Source:
         description = self.identity.redact(image.header.text("SeriesDescription"))
-        return f"Series {image.header.text('SeriesNumber')} {description}".strip()
+        return Source(self._label(image), detail, description=description)
 
     def _stacks_of(self, images: Sequence[Image], contrast_of: Callable[[Image], str]) -> list[Stack[str]]:
         groups = _by_setting(images)
@@ -132,7 +136,7 @@ class _Study:
             content = (
                 ", ".join(map(str, contrasts)) if first.b_value is None else f"b = {b_list(map(float, contrasts))}"
             )
-            source = Source(self._label(first), f"{content}; {len(members)} images")
+            source = self._source(first, f"{content}; {len(members)} images")
             order = int(first.header.number("SeriesNumber") or 0)
             read = read_quantity if first.kind.derived == ADC_MAP else read_signal
             for contrast, run, grid in volumes_of_series(members, contrast_of, source.label):

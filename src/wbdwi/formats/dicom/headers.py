@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -122,7 +123,9 @@ class Header:
         return Identity(**{name: self.text(keyword) for name, keyword in _IDENTITY.items()})
 
     def damaged(self, identity: Identity | None = None) -> InputError:
-        name = (identity or self.identity).redact(self.file.path.name)
+        name = self.file.path.name
+        if (identity or self.identity).redact(name) != name:  # the rest of it may name the patient too
+            name = "…" + re.findall(r"(?:[._-]|\b(?:MR|IMA?|dcm)|(?<![^\W_])\d{1,4}(?!\d))*$", name[-12:])[0]
         return InputError(f"The DICOM file {name} is cut short or damaged.", "Copy or export the exam again.")
 
     def _decode(self, tag: int, stated_vr: bytes, value: bytes) -> tuple[str, ...]:

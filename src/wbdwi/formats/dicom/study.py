@@ -92,4 +92,6 @@ def _damage(file: Header, study: Sequence[Image]) -> Notice:
     """Damage to a series that is plainly not DWI leaves ADC unharmed."""
     if not file.file.has_pixels or not all(image.reason_to_skip for image in _images(file)):
         raise file.damaged(study[0].header.identity if study else None)
-    return Notice("damaged-file", f"A file of series {file.text('SeriesNumber')}, which is not DWI, is cut short.")
+    return Notice(
+        "damaged-file", f"A file of series {file.number('SeriesNumber') or 0:.0f}, which is not DWI, is cut short."
+    )
