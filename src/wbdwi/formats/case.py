@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import json
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from wbdwi.core.atomic import ANOTHER_FOLDER, staging_in
+from wbdwi.core.atomic import ANOTHER_FOLDER, replacing, staging_in
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Identity
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
+from wbdwi.core.voxels import Voxels
 from wbdwi.formats.edits import Edits
 from wbdwi.formats.images import read_volume, write_volume
 from wbdwi.formats.json_files import write_json
+from wbdwi.formats.masks.files import first_word
 from wbdwi.formats.provenance import is_whole
-from wbdwi.formats.segmentations import MASK_NAMES, read_mask, write_mask
+from wbdwi.formats.segmentations import EDITABLE_MASKS, MASK_NAMES, read_mask, write_mask
 
 FORMAT = 1
 RESULTS, REPORT, LESION_TABLE = "results.json", "report.html", "lesions.csv"
@@ -72,6 +75,13 @@ class Case:
             raise InputError(
                 "The last run on this case did not finish.", "Run `wbdwi analyze` or `marrow` on it again."
             )
+        if changed := case.overwritten_masks():
+            try:
+                with case.staged():  # which moves them into `edited/`
+                    pass
+            except InputError as error:
+                cause = f"auto/{changed[0].name} was changed after the analysis. {error.cause}"
+                raise InputError(cause, error.remedy) from error
         return case
 
     @property
@@ -88,6 +98,7 @@ class Case:
             provenance = self.read_provenance()
             if provenance["fingerprint"] != fingerprint:
                 raise OtherExamError("The output folder is the case of another exam.", ANOTHER_FOLDER)
+            self._refuse_changed_masks_without_a_copy()
             return provenance
         if self.folder.is_file():
             raise InputError("The output path is a file.", ANOTHER_FOLDER)
@@ -137,11 +148,23 @@ class Case:
         write_volume(volume, self.map_path(name), compress=compress)
 
     def read_automatic_mask(self, name: str, grid: Grid) -> Volume:
-        return read_mask(self._automatic_path(name), grid)
+        return read_mask(self._copy_path(name) if self.has_copy_of(name) else self._automatic_path(name), grid)
 
     def write_automatic_mask(self, name: str, mask: Volume) -> None:
-        self._automatic_path(name).parent.mkdir(exist_ok=True)
+        """With a copy in `maps/`, since a reader who opens the mask in an editor may well save over it."""
+        for path in (self._automatic_path(name), self._copy_path(name)):
+            path.parent.mkdir(exist_ok=True)
         write_mask(mask, name, self._automatic_path(name))
+        shutil.copyfile(self._automatic_path(name), self._copy_path(name))
+
+    def has_copy_of(self, name: str) -> bool:
+        """A case of version 0.1 keeps no copy of its automatic masks."""
+        return self._copy_path(name).is_file()
+
+    def overwritten_masks(self) -> list[Path]:
+        """The files of `auto/` that someone has saved over."""
+        paths = {self._automatic_path(name): self._copy_path(name) for name in EDITABLE_MASKS if self.has_copy_of(name)}
+        return [path for path, copy in paths.items() if path.is_file() and path.read_bytes() != copy.read_bytes()]
 
     def read_edited_masks(
         self,
@@ -164,9 +187,10 @@ class Case:
         write to it then.
         """
         with staging_in(self.folder, self._take_from) as staging:
+            self._keep_overwritten_masks()
             stamps = self.edits.stamps()
             yield Case(staging)
-            if stamps != self.edits.stamps():
+            if stamps != self.edits.stamps() or self.overwritten_masks():
                 raise InputError("The case's masks were edited while the job ran.", "Run it again.")
             # At once, since a later job that finished the move might overwrite a newer correction.
             for path in sorted(Case(staging).edits.folder.glob("*")):
@@ -177,9 +201,52 @@ class Case:
         with suppress(InputError), staging_in(self.folder, self._take_from):
             pass
 
+    def _keep_overwritten_masks(self) -> None:
+        """They are the reader's corrections, so they move into `edited/`, and the automatic ones are put back."""
+        for path in self.overwritten_masks():
+            if self.edits.stamps()[name := first_word(path)]:
+                raise InputError(
+                    f"Both auto/{path.name} and edited/ hold a reader's {name}.",
+                    "Keep the one that is to count in edited/, and move the other out of the case.",
+                )
+            self.edits.folder.mkdir(exist_ok=True)
+            path.rename(self.edits.folder / path.name)
+            with replacing(path) as temporary:
+                shutil.copyfile(self._copy_path(name), temporary)
+
+    def _refuse_changed_masks_without_a_copy(self) -> None:
+        """In such a case, only the volumes in its results can tell that a reader has saved over a mask."""
+        for name in EDITABLE_MASKS if self.is_complete else ():
+            path = self._automatic_path(name)
+            if self.has_copy_of(name) or not path.is_file():
+                continue
+            figures, grid = self.read_json(RESULTS).get(name, {}), self._grid_of(name)
+            volume_ml = Voxels.of(read_mask(path, grid)).volume_ml
+            if (
+                figures.get("mask") == "auto"
+                and abs(volume_ml - figures.get("tdv_ml", figures.get("volume_ml"))) > 1e-4
+            ):
+                raise InputError(
+                    f"auto/{path.name} was changed after the analysis, and this job would overwrite it.",
+                    "Move it into edited/ if it is a correction, or else delete it. Then run the job again.",
+                )
+
+    def _grid_of(self, name: str) -> Grid:
+        return self.read_map("adc" if name in MASK_NAMES else f"{name}_probability").grid
+
+    def _shelve_masks_without_a_copy(self, staging: Case) -> None:
+        """Nothing proves that they are not a reader's."""
+        for name in EDITABLE_MASKS:
+            path = self._automatic_path(name)
+            shelved = path.parent / "earlier" / path.name
+            if staging.has_copy_of(name) and path.is_file() and not (self.has_copy_of(name) or shelved.exists()):
+                shelved.parent.mkdir(exist_ok=True)
+                path.rename(shelved)
+
     def _take_from(self, staging: Path) -> None:
         if (staging / PROVENANCE).exists():
             (self.folder / RESULTS).unlink(missing_ok=True)
+            self._shelve_masks_without_a_copy(Case(staging))
             self._remove_computed_files(kept=Case(staging).read_provenance()["files"])
             self.edits.folder.mkdir(exist_ok=True)
             (staging / PROVENANCE).replace(self.folder / PROVENANCE)
@@ -202,6 +269,9 @@ class Case:
 
     def map_path(self, name: str) -> Path:
         return self.folder / "maps" / f"{name}.nrrd"
+
+    def _copy_path(self, name: str) -> Path:
+        return self.map_path(f"{name}_as_found")
 
     def _automatic_path(self, name: str) -> Path:
         return self.folder / "auto" / f"{name}.seg.nrrd"

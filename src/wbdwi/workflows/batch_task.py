@@ -33,7 +33,12 @@ def job_function(job: str) -> Callable[..., Any]:
 
 
 def case_stamp(case: Case) -> str:
-    return stamp([case.folder / RESULTS, *case.edits.folder.glob("*")], case.folder)
+    in_folders = [
+        path for path in case.edits.folder.glob("*/**/*") if "replaced" not in path.relative_to(case.folder).parts
+    ]
+    return stamp(
+        [case.folder / RESULTS, *case.edits.folder.glob("*"), *in_folders, *case.overwritten_masks()], case.folder
+    )
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ _OUTDATED_REPORT = """<!doctype html><meta charset="utf-8"><title>Report out of 
 def stamps_of(case: Case) -> dict[str, object] | None:
     """What changes when a job writes the case's maps, or anyone its masks. None while the case is not whole."""
     try:
-        stamps = {PROVENANCE: (case.folder / PROVENANCE).stat().st_mtime_ns, **case.edits.stamps()}
+        stamps: dict[str, object] = {PROVENANCE: (case.folder / PROVENANCE).stat().st_mtime_ns, **case.edits.stamps()}
+        stamps |= {path.name: "overwritten" for path in case.overwritten_masks()}
         return stamps if case.is_complete else None
     except OSError:
         return None
