@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import wbdwi
-from support.exams import snapshot
+from support.exams import snapshot, station, write_images
+from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import Case
 from wbdwi.formats.images import write_volume
+from wbdwi.formats.json_files import write_json
 from wbdwi.workflows.reading import Reading
 
 
@@ -51,3 +53,54 @@ def test_released_case_is_not_analysed_over_a_readers_mask(released):
     (case / "auto" / "lesions.seg.nrrd").rename(case / "edited" / "lesions.seg.nrrd")
     assert wbdwi.analyze(released / "exam", case, **options).tdv_ml == pytest.approx(kept.volume_ml)
     assert (case / "auto" / "earlier" / "skeleton.seg.nrrd").read_bytes() == skeleton
+
+
+def write_dixon(folder, fat=1.0):
+    water = station().images[50]
+    for name, image in {"water": water, "fat": water.with_array(water.array * fat / 3)}.items():
+        write_volume(image, folder / f"{name}.nii")
+
+
+def codes(results):
+    return {notice.code for notice in results.warnings}
+
+
+def write_block(case, name):
+    grid = station().grid.window((2, 3, 3), (3, 4, 5))
+    write_volume(Volume(np.ones(grid.shape, np.uint8), grid), case / "edited" / f"{name}.nrrd")
+    return pytest.approx(60 * grid.voxel_ml)
+
+
+def test_marrow_and_fat_fraction_go_when_the_dixon_images_change(tmp_path):
+    exam, case = tmp_path / "exam", tmp_path / "case"
+    exam.mkdir()
+    write_dixon(exam)
+    wbdwi.marrow(exam, case)
+    marrow_ml, _ = write_block(case, "marrow"), write_block(case, "lesions")
+    assert "mask-unused" in codes(wbdwi.stats(case))
+
+    both = wbdwi.maps(write_images(exam, station()), case)  # DWI is added, and it is still the exam's case
+    assert (both.marrow_ml, both.content["lesions"]["fat_fraction_median"]) == (marrow_ml, pytest.approx(0.25))
+    older = Case(shutil.copytree(case, tmp_path / "older"))
+    provenance = older.read_provenance()
+    del provenance["marrow"]["dixon_sha256"]
+    write_json(older.folder / "provenance.json", provenance)
+    assert wbdwi.maps(exam, older.folder).marrow_ml == marrow_ml
+
+    write_dixon(exam, fat=3)
+    with pytest.raises(wbdwi.InputError, match=r"changed since edited/marrow\.nrrd was drawn"):
+        wbdwi.marrow(exam, case)
+    other = shutil.copytree(case, tmp_path / "other", ignore=shutil.ignore_patterns("marrow.nrrd"))
+    again = wbdwi.marrow(exam, other)
+    assert "fat_fraction_median" not in again.content["lesions"] and "dixon-changed" in codes(again)
+    assert wbdwi.stats(other).content == again.content
+
+    for folder in (case, older.folder):
+        now = wbdwi.maps(exam, folder)
+        assert "marrow" not in now.content and {"marrow-outdated", "mask-unused"} <= codes(now)
+        assert now.content["lesions"]["fat_fraction_median"] == pytest.approx(0.5)
+        assert not list(folder.glob("maps/marrow*")) and (folder / "edited" / "marrow.nrrd").exists()
+    with pytest.raises(wbdwi.InputError, match="was drawn"):
+        wbdwi.marrow(exam, case)
+    (case / "edited" / "marrow.nrrd").unlink()
+    assert not {"marrow-outdated", "dixon-changed"} & codes(wbdwi.marrow(exam, case))

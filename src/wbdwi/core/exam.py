@@ -3,7 +3,8 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -131,6 +132,26 @@ class Exam:
     @property
     def rests_on_scanner_adc(self) -> bool:
         return len(self.b_values) == 1 and self.stations[0].scanner_adc_um2_s is not None
+
+    @cached_property
+    def dixon_digest(self) -> str | None:
+        """Changes with the Dixon images, of which it samples every ninth voxel. None without any."""
+        digest = hashlib.sha256()
+        for station in self._telling_dixon():
+            digest.update(np.rint(station.grid.corners_mm() * 10).astype("<i8").tobytes())
+            for name, image in sorted(station.images.items()):
+                digest.update(name.encode() + np.ascontiguousarray(image.array[:, ::3, ::3], "<f4").tobytes())
+        return digest.hexdigest() if self.dixon else None
+
+    def fingerprint_without_dwi(self) -> str:
+        """What it was while the exam's folder held the Dixon images alone."""
+        return replace(self, stations=[], dixon=self._telling_dixon()).fingerprint()
+
+    def _telling_dixon(self) -> list[Station[str]]:
+        """Beside water and fat, the other contrasts add nothing, and not every job loads them."""
+        if not (self.dixon and {"water", "fat"} <= self.dixon[0].images.keys()):
+            return self.dixon
+        return [Station({name: each.images[name] for name in ("water", "fat")}) for each in self.dixon]
 
     def fingerprint(self) -> str:
         """The same for the same images, wherever their files lie and whatever they are called. DWI, or else Dixon."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from wbdwi.core.atomic import ANOTHER_FOLDER, replacing, staging_in
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Identity
+from wbdwi.core.exam import Exam, Identity
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
@@ -92,11 +92,12 @@ class Case:
     def edits(self) -> Edits:
         return Edits(self.folder / "edited")
 
-    def provenance_for(self, fingerprint: str) -> dict[str, Any] | None:
+    def provenance_for(self, exam: Exam, fingerprint: str) -> dict[str, Any] | None:
         """What an earlier run recorded, or None if there was none. Refuses a folder that is not this exam's."""
         if (self.folder / PROVENANCE).is_file():
             provenance = self.read_provenance()
-            if provenance["fingerprint"] != fingerprint:
+            is_of_dixon = "maps" not in provenance and provenance["fingerprint"] != fingerprint  # DWI was added since
+            if provenance["fingerprint"] != (exam.fingerprint_without_dwi() if is_of_dixon else fingerprint):
                 raise OtherExamError("The output folder is the case of another exam.", ANOTHER_FOLDER)
             self._refuse_changed_masks_without_a_copy()
             return provenance

@@ -61,6 +61,9 @@ class Edits:
                 require_plausible(masks[name], name, body, paths[name].name)
         return masks
 
+    def names(self) -> list[str]:
+        return list(self._paths())
+
     def read_corrections(self, masks: dict[str, Volume]) -> dict[str, Correction]:
         """For those of `masks` that have them."""
         corrections = {}

@@ -15,9 +15,9 @@ from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.case import Case
 from wbdwi.formats.edits import mask_digest
 from wbdwi.formats.exam_reader import read_exam
+from wbdwi.workflows.dixon_changes import DixonCheck
 from wbdwi.workflows.findings import Findings
 from wbdwi.workflows.maps import DEFAULT_COMPUTED_B, Fit, MapSettings, compute_maps, write_maps
-from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
 from wbdwi.workflows.plan import Plan
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
@@ -68,7 +68,7 @@ def analyze(
 
     # ITK writes without the interpreter's lock, so files are written while torch loads and the report is drawn.
     with case.staged() as staging, ThreadPoolExecutor(1) as background:
-        earlier = (case.provenance_for(fingerprint) or {}).get("analysis")
+        earlier = (case.provenance_for(found, fingerprint) or {}).get("analysis")
         if earlier and earlier.get("disease", "bone") != disease and case.edits.stamps()["lesions"]:
             raise InputError(
                 f"The case's lesions were corrected for another disease than {disease}.",
@@ -92,10 +92,12 @@ def analyze(
             "signal_reference": findings.signal_reference,
             "warnings": [asdict(notice) for notice in findings.notices],
         }
-        marrow = MarrowReview.read(case)
-        provenance = {**scan.provenance, "analysis": record, **kept_marrow(marrow)}
+        marrow, of_marrow = DixonCheck(Path(exam), request, found).current_marrow(case)
+        provenance = {**scan.provenance, "analysis": record, **of_marrow}
         all_maps = computed.volumes | findings.maps
-        review = Review(provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow)
+        review = Review(
+            provenance, found.identity, all_maps, findings.masks, edited, corrections, marrow, case.edits.names()
+        )
         results = write_results(staging, review, case.folder, within(progress, 0.7, 1))
         for each in writing:
             each.result()

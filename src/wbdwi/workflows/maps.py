@@ -20,8 +20,8 @@ from wbdwi.core.version import VERSION
 from wbdwi.core.volume import Volume, common_grid
 from wbdwi.formats.case import IDENTITY, Case
 from wbdwi.formats.exam_reader import read_exam
+from wbdwi.workflows.dixon_changes import DIGEST, DixonCheck
 from wbdwi.workflows.inspect import describe_exam
-from wbdwi.workflows.marrow_review import MarrowReview, kept_marrow
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
 
@@ -69,20 +69,26 @@ def maps(
     found, case = read_exam(Path(exam), within(progress, 0, 0.4), request), Case(Path(out))
     fingerprint = found.fingerprint()
     with case.staged() as staging:
-        earlier = case.provenance_for(fingerprint)
+        earlier = case.provenance_for(found, fingerprint)
+        check = DixonCheck(Path(exam), request, found)
+        marrow, of_marrow = check.current_marrow(case)
         if earlier and "analysis" in earlier and case.is_complete:
             if MapSettings(**earlier["maps"]["settings"]) != settings:
                 raise InputError(
                     "The case was analysed with other map settings, and new maps would not match its masks.",
                     "Run `wbdwi analyze` with the new settings, or choose another folder.",
                 )
+            if check.has_changed_since(earlier["maps"]) or ("marrow" in earlier and not marrow):
+                raise InputError("The Dixon images have changed since the case was analysed.", "Run `wbdwi analyze`.")
             return write_results(staging, Review.read(case), case.folder, within(progress, 0.4, 1))
         progress(0.4, "Computing ADC and S0")
         computed = compute_maps(found, settings)
-        marrow, s0 = MarrowReview.read(case), computed.volumes["s0"]
+        s0 = computed.volumes["s0"]
         edited = case.read_edited_masks(s0.grid, identity=found.identity, image=s0)
-        provenance = {"fingerprint": fingerprint, **computed.provenance, **kept_marrow(marrow)}
-        review = Review(provenance, found.identity, computed.volumes, {}, edited, marrow=marrow)
+        provenance = {"fingerprint": fingerprint, **computed.provenance, **of_marrow}
+        review = Review(
+            provenance, found.identity, computed.volumes, {}, edited, marrow=marrow, in_edited=case.edits.names()
+        )
         progress(0.6, "Writing maps")
         write_maps(staging, found, computed)
         staging.write_provenance(provenance)
@@ -121,6 +127,7 @@ def compute_maps(exam: Exam, settings: MapSettings) -> Maps:
         "station_gains": composed.gains,
         "station_shifts_mm": composed.shifts_mm,
         "distortions_mm": distortions_mm,
+        DIGEST: exam.dixon_digest,
         "dixon_shifts_mm": dixon.shifts_mm,
         "voxels_without_adc": int(np.count_nonzero(composed.station_numbers.array)) - defined,
         "warnings": [asdict(notice) for notice in notices + composed.notices + dixon.notices],

@@ -20,8 +20,9 @@ from wbdwi.formats.case import IDENTITY, Case
 from wbdwi.formats.exam_reader import read_exam
 from wbdwi.formats.segmentations import MARROW
 from wbdwi.models.card import BUNDLED_MARROW_MODEL, read_card, weights_digest
+from wbdwi.workflows.dixon_changes import DIGEST, DixonCheck, refuse_mask_of_other_images
 from wbdwi.workflows.inspect import describe_exam
-from wbdwi.workflows.marrow_review import MarrowReview, is_marrow_file
+from wbdwi.workflows.marrow_review import DROPPED_MARROW, MarrowReview, is_marrow_file
 from wbdwi.workflows.results import Results, write_results
 from wbdwi.workflows.review import Review
 
@@ -53,8 +54,11 @@ def marrow(
     notices = [notice for notice in found.notices if notice.code in ("dwi-unusable", "damaged-file")]
 
     with case.staged() as staging:
-        earlier = case.provenance_for(fingerprint)
+        earlier = case.provenance_for(found, fingerprint)
         has_dwi_maps = earlier is not None and "maps" in earlier and case.is_complete
+        refuse_mask_of_other_images(case, earlier or {}, digest := found.dixon_digest)
+        if earlier and has_dwi_maps:
+            earlier = DixonCheck(Path(exam), request, found).without_outdated_maps(earlier)
         progress(0.1, "Composing the Dixon images")
         plane = plane_of(found.dixon[0].grid)
         dixon = prepare_dixon(found.dixon, is_axial=plane == "axial")
@@ -91,6 +95,8 @@ def marrow(
             "passes": segmenter.passes,
             "threshold": MARROW_THRESHOLD,
             "contrasts": list(said.contrasts),
+            "contrast": contrast,
+            DIGEST: digest,
             "image": _IMAGE_TITLES[shown],
             "plane": plane,
             "stations": stations,
@@ -102,6 +108,7 @@ def marrow(
         if earlier and has_dwi_maps:
             provenance = earlier | {"files": [path for path in earlier["files"] if not is_marrow_file(path)]}
         provenance |= {MARROW: record}
+        provenance.pop(DROPPED_MARROW, None)
         staging.write_provenance(provenance)
         staging.write_json(IDENTITY, asdict(identity))
         if correction is not None:  # after the provenance, which would list it as computed
@@ -109,7 +116,10 @@ def marrow(
 
         review = Review.read(case, with_marrow=False) if has_dwi_maps else Review(provenance, identity, {}, {}, {})
         own = MarrowReview(record, maps, automatic, edited.get(MARROW), correction)
-        review = replace(review, provenance=provenance, identity=identity, marrow=own)
+        kept = {name: each for name, each in review.maps.items() if f"maps/{name}.nrrd" in provenance.get("files", ())}
+        review = replace(
+            review, provenance=provenance, identity=identity, maps=kept, marrow=own, in_edited=case.edits.names()
+        )
         return write_results(staging, review, case.folder, within(progress, 0.9, 1))
 
 

@@ -14,6 +14,7 @@ from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import Case
 from wbdwi.formats.segmentations import MARROW
 
+DROPPED_MARROW = "dropped_marrow"  # in a provenance, once the Dixon images are no longer those of its marrow
 _NEEDED_MAPS = ("image", "probability", "regions", "votes", "fat_fraction")
 
 
@@ -73,8 +74,3 @@ class MarrowReview:
             Voxels.of(self.mask), maps.get("fat_fraction"), maps["regions"], maps["votes"], passes, settled
         )
         return {**figures, "mask": "edited" if self.edited else "auto", **about}
-
-
-def kept_marrow(marrow: MarrowReview | None) -> dict[str, Any]:
-    """What a new provenance must hold for the marrow's results to stay in the case."""
-    return {MARROW: marrow.record, "files": marrow.files} if marrow else {}

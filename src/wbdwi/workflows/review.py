@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,7 +25,7 @@ from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import CANDIDATE_TABLE, FORMAT, LESION_TABLE, RESULTS, Case
 from wbdwi.formats.edits import mask_digest
-from wbdwi.formats.segmentations import MASK_NAMES
+from wbdwi.formats.segmentations import MARROW, MASK_NAMES
 from wbdwi.formats.tables import write_table
 from wbdwi.workflows.disease_figures import (
     CANDIDATE_COLUMNS,
@@ -35,7 +35,7 @@ from wbdwi.workflows.disease_figures import (
     with_current_notices,
     with_diffuse_volumes,
 )
-from wbdwi.workflows.marrow_review import MarrowReview
+from wbdwi.workflows.marrow_review import DROPPED_MARROW, MarrowReview
 
 _OPTIONAL_MAPS = (
     *("skeleton_uncertainty", "high_b_matched", "normalised_b900", "fat_fraction", "t_clusters"),
@@ -54,6 +54,7 @@ class Review:
     edited: dict[str, Volume]
     corrections: dict[str, Correction] = field(default_factory=dict)
     marrow: MarrowReview | None = None
+    in_edited: Collection[str] = ()  # the names of all the masks there, whether or not the case can use them
 
     @classmethod
     def read(
@@ -65,15 +66,16 @@ class Review:
             raise InputError("The case holds marrow on Dixon, and no DWI.", "Run `wbdwi analyze` on an exam with DWI.")
         identity = case.read_identity()
         marrow = MarrowReview.read(case) if with_marrow else None
+        names = [name for name in case.edits.names() if with_marrow or name != MARROW]
         if "maps" not in provenance:
-            return cls(provenance, identity, {}, {}, {}, marrow=marrow)
+            return cls(provenance, identity, {}, {}, {}, marrow=marrow, in_edited=names)
         listed = [name for name in (*_OPTIONAL_MAPS, *more_maps) if f"maps/{name}.nrrd" in provenance["files"]]
         adc = case.read_map("adc")
         maps = {name: case.read_map(name).resampled(adc.grid) for name in (high_b_name(provenance), *listed)}
         automatic = {name: case.read_automatic_mask(name, adc.grid) for name in MASK_NAMES if "analysis" in provenance}
         edited = case.read_edited_masks(adc.grid)
         corrections = case.edits.read_corrections(edited)
-        return cls(provenance, identity, {"adc": adc, **maps}, automatic, edited, corrections, marrow)
+        return cls(provenance, identity, {"adc": adc, **maps}, automatic, edited, corrections, marrow, names)
 
     @property
     def doubt(self) -> str | None:
@@ -159,6 +161,7 @@ def notices(review: Review) -> list[Notice]:
     steps = (review.provenance.get(step, {}) for step in ("maps", "analysis"))
     found = [*_mask_notices(review), *(Notice(**each) for step in steps for each in step.get("warnings", []))]
     found = with_current_notices(found, review.inventory) if review.inventory else found
+    found += _unused_notices(review)
     return found + [each for each in (review.marrow.notices if review.marrow else ()) if each not in found]
 
 
@@ -202,6 +205,19 @@ def _content(review: Review, masks: dict[str, Voxels], rows: list[LesionRow]) ->
         content["marrow"] = review.marrow.section
     content["warnings"] = [asdict(notice) for notice in notices(review)]
     return content
+
+
+def _unused_notices(review: Review) -> list[Notice]:
+    found = []
+    if DROPPED_MARROW in review.provenance:
+        message = "The Dixon images have changed or gone, so the marrow figures were removed. Run `wbdwi marrow` again."
+        found.append(Notice("marrow-outdated", message))
+    for name in review.in_edited:
+        if not (review.marrow if name == MARROW else review.maps):
+            images, job = ("marrow results", "marrow") if name == MARROW else ("DWI", "analyze")
+            message = f"The {name} mask in edited/ is not used, since the case has no {images}. Run `wbdwi {job}`."
+            found.append(Notice("mask-unused", message))
+    return found
 
 
 def _mask_notices(review: Review) -> list[Notice]:
