@@ -1,12 +1,15 @@
 """A case that is worked on again loses no correction, and keeps no outdated number."""
 
+import errno
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wbdwi
 from support.exams import snapshot, station, write_images
+from wbdwi.cli.main import main
 from wbdwi.core.volume import Volume
 from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import Case
@@ -104,3 +107,22 @@ def test_marrow_and_fat_fraction_go_when_the_dixon_images_change(tmp_path):
         wbdwi.marrow(exam, case)
     (case / "edited" / "marrow.nrrd").unlink()
     assert not {"marrow-outdated", "dixon-changed"} & codes(wbdwi.marrow(exam, case))
+
+
+def test_read_only_case_is_exported_and_each_number_names_its_mask(released, monkeypatch, capsys):
+    case, make = released / "case", Path.mkdir
+    before = snapshot(case)
+
+    def mkdir(path, *arguments, **options):  # permissions would not hold for root, as which containers run
+        if path.is_relative_to(case) and not path.exists():
+            raise OSError(errno.EROFS, "Read-only file system")
+        make(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    assert main(["export", str(case), "--out", str(released / "out")]) == 0
+    assert snapshot(case) == before and (released / "out" / "lesions.nii.gz").exists()
+    shown = dict(line.split(":", 1) for line in capsys.readouterr().out.splitlines() if ":" in line)
+    assert shown["Skeleton"].endswith("(corrected mask)")
+    assert shown["TDV"].endswith("(automatic mask)") and shown["Median ADC"].endswith("(automatic mask)")
+    with pytest.raises(wbdwi.InputError, match="cannot be written"):
+        wbdwi.stats(case)

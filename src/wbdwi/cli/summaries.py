@@ -28,15 +28,15 @@ def exam(description: dict[str, Any]) -> str:
 
 
 def results(found: Results) -> str:
-    lines = []
+    lines, origin = [], {name: _origin(found.content.get(name, {})) for name in ("skeleton", "lesions", "marrow")}
     if found.skeleton_ml is not None:
-        lines.append(f"Skeleton:   {found.skeleton_ml:.0f} ml")
+        lines.append(f"Skeleton:   {found.skeleton_ml:.0f} ml {origin['skeleton']}")
     if found.tdv_ml is not None:
         lines += _disease(found)
     elif "lesions" in found.content:
         lines.append("TDV:        not measured")
     if found.adc_median_um2_s is not None:
-        lines.append(f"Median ADC: {found.adc_median_um2_s:.0f} um2/s")
+        lines.append(f"Median ADC: {found.adc_median_um2_s:.0f} um2/s {origin['lesions']}")
     for title, key in (("Nodes:", "nodes"), ("Viscera:", "viscera")):
         if (each := found.content.get(key)) and each["count"]:
             lines.append(f"{title:12}{each['volume_ml']:.1f} ml in {_counted(each['count'], 'finding')}, not in TDV")
@@ -47,7 +47,7 @@ def results(found: Results) -> str:
     if found.marrow_ml is not None:
         fraction = found.marrow_fat_fraction
         fat = "" if fraction is None else f", median fat fraction {100 * fraction:.0f} %"
-        lines.append(f"Marrow:     {found.marrow_ml:.0f} ml{fat}")
+        lines.append(f"Marrow:     {found.marrow_ml:.0f} ml{fat} {origin['marrow']}")
     elif "marrow" in found.content:
         lines.append("Marrow:     not measured")
     kind = "Simulated exam. " if found.content["simulated"] else ""
@@ -63,7 +63,12 @@ def _disease(found: Results) -> list[str]:
         tdv += f": {figures['diffuse_ml']:.1f} ml diffuse, {figures['focal_ml']:.1f} ml in {_counted(count, 'lesion')}"
     else:
         tdv += ", all diffuse"
+    tdv += f" {_origin(figures)}"
     return [tdv, f"Pattern:    {found.pattern}"] if found.pattern else [tdv]
+
+
+def _origin(figures: dict[str, Any]) -> str:
+    return "(corrected mask)" if figures.get("mask") == "edited" else "(automatic mask)"
 
 
 def _counted(count: int, thing: str) -> str:
@@ -95,6 +100,7 @@ def comparison(found: dict[str, Any]) -> str:
         lines.append(
             "TDV:        {baseline_ml:.1f} to {follow_up_ml:.1f} ml, where both visits reach".format(**overall)
         )
+        lines.append(f"Lesions:    baseline {_origin(found['visits'][0])}, follow-up {_origin(found['visits'][-1])}")
         if overall["carried_adc_percent"] is not None:
             adc = "{baseline_adc_um2_s:.0f} to {carried_adc_um2_s:.0f}".format(**overall)
             lines.append(f"Median ADC: {adc} um2/s, in the baseline's mask")

@@ -1,6 +1,8 @@
 """`export`: a case's numbers, report and masks, in a folder to hand on or as DICOM."""
 
+import errno
 import shutil
+import tempfile
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -38,7 +40,7 @@ def export(
     progress(0, "Reading the case")
     stored = Case.open(Path(case))
     with ExitStack() as stack:
-        staging = stack.enter_context(stored.staged())
+        staging = _staging_for(stored, stack)
         review = Review.read(stored, needs_dwi=bool(dicom))
         if dicom:
             from wbdwi.workflows.dicom_export import DicomExport  # highdicom takes a second to load
@@ -55,6 +57,16 @@ def export(
         if dicom_folder:
             dicom_export.write(dicom_folder, results.content, within(progress, 0.6, 1))
     return results
+
+
+def _staging_for(case: Case, stack: ExitStack) -> Case:
+    """A read-only case is exported without being brought up to date."""
+    try:
+        return stack.enter_context(case.staged())
+    except InputError as error:
+        if getattr(error.__cause__, "errno", None) not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        return Case(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wbdwi-"))))
 
 
 def _write_files(folder: Path, staging: Case, review: Review, results: Results) -> None:
