@@ -11,6 +11,7 @@ from support.strategies import reordered
 from wbdwi.core.volume import Volume
 from wbdwi.formats.case import Case
 from wbdwi.formats.images import write_volume
+from wbdwi.workflows.reading import Reading
 
 
 def block(case, start=(60, 50, 70), shape=(4, 5, 6)):
@@ -66,12 +67,17 @@ def test_lesions_follow_a_corrected_skeleton(simulated, analysed, case):
     skeleton = Case(case).read_automatic_mask("skeleton", Case(case).read_map("adc").grid)
     skeleton.array[: skeleton.grid.shape[0] // 2] = False
     write_volume(skeleton, case / "edited" / "skeleton.seg.nrrd")
-    assert "skeleton-changed" in [notice.code for notice in wbdwi.stats(case).warnings]
+    at_once = wbdwi.stats(case)
+    assert "skeleton-changed" in [notice.code for notice in at_once.warnings]
+    assert Reading(case).draft.masks["lesions"].volume_ml == at_once.tdv_ml
     again = wbdwi.analyze(simulated / "exam", case)
-    assert 0 < again.tdv_ml < analysed.tdv_ml
+    assert 0 < again.tdv_ml == at_once.tdv_ml < analysed.tdv_ml
+    reading = Reading(case)
+    reading.reset()
+    assert reading.draft.masks["lesions"].volume_ml == analysed.tdv_ml
     assert [notice.code for notice in again.warnings] == ["partial-coverage"]
     (case / "edited" / "skeleton.seg.nrrd").unlink()
-    assert "skeleton-changed" in [notice.code for notice in wbdwi.stats(case).warnings]
+    assert wbdwi.stats(case).tdv_ml == analysed.tdv_ml
 
 
 @pytest.mark.parametrize(

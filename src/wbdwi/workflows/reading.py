@@ -22,7 +22,7 @@ from wbdwi.core.voxels import Voxels
 from wbdwi.formats.case import PROVENANCE, REPORT, Case
 from wbdwi.formats.edits import Edits
 from wbdwi.formats.segmentations import EDITABLE_MASKS
-from wbdwi.workflows.review import Review, high_b_name, notices, write_numbers
+from wbdwi.workflows.review import SEARCHED_MAPS, Review, high_b_name, notices, write_numbers
 
 UNDO_STEPS = 100
 _UNKNOWN = object()
@@ -78,15 +78,18 @@ class Reading:
         self.provenance, self.identity = self._review.provenance, self._review.identity
         self.grid, self.notices = self.image.grid, notices(self._review)
 
-        self._automatic = {name: Voxels.of(mask) for name, mask in automatic.items()}
+        self._automatic = found = {name: Voxels.of(mask) for name, mask in automatic.items()}
+        if "skeleton" in edited_masks:  # without that correction, other lesions are found
+            uncorrected = replace(self._review, edited={}, corrections={}).found
+            self._automatic = {name: Voxels.of(mask) for name, mask in uncorrected.items()}
         edited = {name: Voxels.of(mask) for name, mask in edited_masks.items()}
         nothing = Voxels.none(self.grid)
         dropped_in = {
-            name: Correction.between(self._automatic.get(name, nothing), edited[name])
+            name: Correction.between(found.get(name, nothing), edited[name])
             for name in edited.keys() - corrections.keys()
         }
         self._landmarks = self._review.landmarks if self.subject == Reading.subject else Landmarks({}, nothing)
-        self.draft = self._saved = Draft(self._automatic | edited, corrections | dropped_in, self._landmarks)
+        self.draft = self._saved = Draft(found | edited, corrections | dropped_in, self._landmarks)
         self._replaceable = set(corrections)  # masks in `edited/` that hold nothing but these corrections
         self._written: dict[str, object] = {}  # the edits that an unfinished save has left there
         self._earlier: deque[Draft] = deque(maxlen=UNDO_STEPS)
@@ -266,12 +269,10 @@ class Reading:
 
     def _load(self) -> tuple[dict[str, Volume], dict[str, Volume], dict[str, Correction]]:
         """Reads the maps, and returns the automatic masks, the edited ones and their corrections."""
-        self._review = review = Review.read(
-            self.case, ("s0", "skeleton_probability", "lesion_probability", "relative_signal")
-        )
+        self._review = review = Review.read(self.case, SEARCHED_MAPS)
         self.maps = review.maps
         self.image, self.second_image = self.maps[high_b_name(review.provenance)], self.maps["adc"]
-        return review.automatic, review.edited, review.corrections
+        return review.found, review.edited, review.corrections
 
     def _review_of(self, draft: Draft) -> Review:
         edited = {name: draft.masks[name].mask() for name in draft.corrections}

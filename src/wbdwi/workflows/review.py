@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from wbdwi.analysis.inventory import Inventory, Landmarks
+from wbdwi.analysis.lesions import LesionRule
+from wbdwi.analysis.network_lesions import search_in
 from wbdwi.analysis.statistics import (
     ADC_BANDS_UM2_S,
     LesionRow,
@@ -37,6 +39,7 @@ from wbdwi.workflows.disease_figures import (
 )
 from wbdwi.workflows.marrow_review import DROPPED_MARROW, MarrowReview
 
+SEARCHED_MAPS = ("s0", "skeleton_probability", "lesion_probability", "relative_signal")
 _OPTIONAL_MAPS = (
     *("skeleton_uncertainty", "high_b_matched", "normalised_b900", "fat_fraction", "t_clusters"),
     *("regions", "bones", "marks", "candidates"),
@@ -75,7 +78,11 @@ class Review:
         automatic = {name: case.read_automatic_mask(name, adc.grid) for name in MASK_NAMES if "analysis" in provenance}
         edited = case.read_edited_masks(adc.grid)
         corrections = case.edits.read_corrections(edited)
-        return cls(provenance, identity, {"adc": adc, **maps}, automatic, edited, corrections, marrow, names)
+        review = cls(provenance, identity, {"adc": adc, **maps}, automatic, edited, corrections, marrow, names)
+        if not review.must_search_again:
+            return review
+        unread = [name for name in SEARCHED_MAPS if name not in maps and f"maps/{name}.nrrd" in provenance["files"]]
+        return replace(review, maps=review.maps | {name: case.read_map(name).resampled(adc.grid) for name in unread})
 
     @property
     def doubt(self) -> str | None:
@@ -86,11 +93,34 @@ class Review:
         return self.provenance.get("analysis", {}).get("disease") == "lymphoma"
 
     @property
+    def has_other_skeleton(self) -> bool:
+        """Than the one that the automatic lesions were looked for in."""
+        searched = self.provenance.get("analysis", {}).get("edited_skeleton_sha256")
+        return searched != mask_digest(self.edited.get("skeleton"))
+
+    @cached_property
+    def must_search_again(self) -> bool:
+        """A case of version 0.1, which keeps no copy of its masks, keeps its numbers until it is analysed again."""
+        is_searchable = "maps/lesions_as_found.nrrd" in self.provenance.get("files", ())
+        return is_searchable and not (self.doubt or self.is_lymphoma) and self.has_other_skeleton
+
+    @cached_property
+    def found(self) -> dict[str, Volume]:
+        """The automatic masks, with the lesions as they are found within the present skeleton."""
+        if not self.must_search_again:
+            return self.automatic
+        automatic, rule = Voxels.of(self.automatic["skeleton"]), self.provenance["analysis"]["lesion_rule"]
+        skeleton, rule = Voxels.of((self.automatic | self.edited)["skeleton"]), LesionRule.from_record(rule)
+        correction = self.corrections.get("skeleton") or Correction.between(automatic, skeleton)
+        return self.automatic | {"lesions": search_in(self.maps, skeleton, correction, rule).find(rule).mask()}
+
+    @property
     def trusted(self) -> dict[str, Volume]:
         """The automatic masks, unless they are in doubt, or lymphoma was only offered as clusters of the t-map."""
         is_offered = self.is_lymphoma and not self.provenance["analysis"]["lymphoma_model"]
         untrusted = MASK_NAMES if self.doubt else ["lesions"] * is_offered
-        return {name: mask for name, mask in self.automatic.items() if name not in untrusted}
+        masks = self.automatic if "lesions" in self.edited else self.found
+        return {name: mask for name, mask in masks.items() if name not in untrusted}
 
     @property
     def masks(self) -> dict[str, Volume]:
@@ -234,11 +264,8 @@ def _mask_notices(review: Review) -> list[Notice]:
             "WBDWIAtlas module, or by correcting maps/t_clusters.nrrd and saving it as edited/lesions.seg.nrrd."
         )
         return [] if "lesions" in masks else [Notice("clusters-to-accept", message)]
-    searched = review.provenance.get("analysis", {}).get("edited_skeleton_sha256")
-    if "lesions" in masks and "lesions" not in review.edited and searched != mask_digest(review.edited.get("skeleton")):
-        message = (
-            "The skeleton was changed after the lesions were found, so TDV does not reflect that change. "
-            "Analyse the exam again to find lesions within the present skeleton."
-        )
+    if "lesions" in masks and "lesions" not in review.edited and review.has_other_skeleton:
+        outdated = "TDV follows it, but auto/ and the findings to check do" if review.must_search_again else "TDV does"
+        message = f"The skeleton was changed after the analysis. {outdated} not yet reflect that: analyse it again."
         return [Notice("skeleton-changed", message)]
     return []
