@@ -126,3 +126,12 @@ def test_read_only_case_is_exported_and_each_number_names_its_mask(released, mon
     assert shown["TDV"].endswith("(automatic mask)") and shown["Median ADC"].endswith("(automatic mask)")
     with pytest.raises(wbdwi.InputError, match="cannot be written"):
         wbdwi.stats(case)
+
+
+def test_slider_moved_on_one_visit_is_no_response(released):
+    first, second = released / "case", shutil.copytree(released / "case", released / "second")
+    reading = Reading(second)
+    reading.set_threshold("lesions", 6)
+    reading.save()
+    found = wbdwi.compare(first, second, released / "out")
+    assert (found["suggestion"], found["reasons"]) == ("not comparable", ["Changed lesion threshold: from 3 to 6."])

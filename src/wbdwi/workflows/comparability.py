@@ -69,6 +69,7 @@ _PROPERTIES = (
     _Property("distortion correction", lambda each: any(each["maps"].get("distortions_mm", ()))),
     _Property("model", lambda each: "{name} ({sha256:.8})".format(**each["analysis"]["model"]), ne),
     _Property("source of the skeleton", _skeleton_source, ne),
+    _Property("histogram matching", lambda each: each["maps"]["settings"].get("match_histograms", False), ne),
     _Property("lesion threshold", lambda each: each["analysis"]["lesion_rule"]["threshold"], ne),
     _Property("smallest lesion in ml", lambda each: each["analysis"]["lesion_rule"]["min_volume_ml"], ne),
 )
@@ -117,7 +118,7 @@ def differences(first: Review, second: Review) -> tuple[list[str], list[Notice]]
     """Of two usable cases: those that would mislead, and those that are only to be named."""
     misleading, named = [], []
     for each in _PROPERTIES:
-        before, after = each.read(first.provenance), each.read(second.provenance)
+        before, after = each.read(_as_read(first)), each.read(_as_read(second))
         if before != after and None not in (before, after):
             text = f"Changed {each.title}: from {_shown(before)} to {_shown(after)}."
             if each.misleads(before, after):
@@ -148,6 +149,13 @@ def why_unmatched(pair: Pair) -> str | None:
     if pair.shared_lesions[0].volume_ml < _LEAST_SHARED_DISEASE * pair.baseline.lesions.volume_ml:
         return "Nearly all of the baseline's disease lies outside the follow-up's images."
     return None
+
+
+def _as_read(review: Review) -> dict[str, Any]:
+    """Its provenance, with the threshold that the reader chose in place of the analysis's."""
+    analysis, correction = review.provenance["analysis"], review.corrections.get("lesions")
+    chosen = {"threshold": correction.threshold} if correction and correction.threshold else {}
+    return review.provenance | {"analysis": analysis | {"lesion_rule": analysis["lesion_rule"] | chosen}}
 
 
 def _spacing_mm(provenance: dict[str, Any], axis: int) -> float:
