@@ -46,14 +46,14 @@ def test_noise_floor_is_warned_of_where_it_lowers_adc(snr, expected):
     assert (np.median((adc_of(images) / true_adc(LARGE.grid))[body]) < 0.9) == bool(expected)
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(1.03, []), (1.2, ["adc-disagrees"]), (0.8, ["adc-disagrees"])])
+@pytest.mark.parametrize(("factor", "expected"), [(1.03, []), (1.13, ["adc-disagrees"]), (0.89, ["adc-disagrees"])])
 def test_disagreement_with_the_scanners_adc(factor, expected):
     assert codes_for(Station(LARGE.images, Volume(factor * true_adc(LARGE.grid), LARGE.grid))) == expected
 
 
 def test_warnings_reach_inspect_terminal_results_and_report(tmp_path, capsys):
     study = write_dicom(tmp_path / "exam", [LARGE, station(85, plane=(60, 60), spacing=(5, 1, 1))])
-    study.write_derived("ADC", Volume(1.3 * true_adc(LARGE.grid), LARGE.grid), 900, [50, 900])
+    study.write_derived("ADC", Volume(1.13 * true_adc(LARGE.grid), LARGE.grid), 900, [50, 900])
     (tmp_path / "exam" / "series001" / "0005.dcm").unlink()
     rewrite(tmp_path / "exam", EchoTime=110)
     assert (

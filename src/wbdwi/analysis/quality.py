@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from wbdwi.analysis.diffusion import fit_adc
-from wbdwi.core.exam import Exam, Notice, Station
+from wbdwi.analysis.physics import difference_from_scanner
+from wbdwi.core.exam import SAMPLE, Exam, Notice, Station
 
-_SAMPLE = np.s_[::3, ::3, ::3]
 _LOW_B, _HIGH_B = (50, 100), (800, 1000)
 _THICKEST_SLICE_MM = 7.0
 _LONGEST_ECHO_MS = 95
@@ -35,7 +34,7 @@ def quality_notices(exam: Exam) -> list[Notice]:
         if abs(difference := difference_from_scanner(station)) > _MOST_ADC_DIFFERENCE:
             message = (
                 f"In station {number}, the fitted ADC differs from the scanner's own map by {difference:+.0%}. "
-                "Check the b-values and the signal scaling; the scanner may also have fitted other b-values."
+                "Scanners filter, weight and choose b-values in their own ways: do not compare the two."
             )
             notices.append(Notice("adc-disagrees", message))
     return notices
@@ -43,7 +42,7 @@ def quality_notices(exam: Exam) -> list[Notice]:
 
 def signal_over_floor(station: Station[float]) -> float:
     """The usual tissue's signal at the highest b, over that of voxels which show nothing even at the lowest."""
-    low, high = (station.images[pick(station.images)].array[_SAMPLE] for pick in (min, max))
+    low, high = (station.images[pick(station.images)].array[SAMPLE] for pick in (min, max))
     measured = (low > 0) & (high > 0)  # scanners often set the air to zero
     if np.count_nonzero(measured) < _FEWEST_VOXELS:
         return np.inf
@@ -53,20 +52,6 @@ def signal_over_floor(station: Station[float]) -> float:
     if low[dark].mean() > 1.3 * floor:  # even the darkest voxels decay, so the floor lies out of sight below them
         return np.inf
     return float(np.median(high[low >= low.mean()]) / floor)
-
-
-def difference_from_scanner(station: Station[float]) -> float:
-    """The median size of the relative difference in bright tissue, with its usual sign; 0 without a scanner map."""
-    if station.scanner_adc_um2_s is None:
-        return 0.0
-    signals = {b_value: image.array[_SAMPLE] for b_value, image in station.images.items()}
-    ours, theirs, high = fit_adc(signals)[0], station.scanner_adc_um2_s.array[_SAMPLE], signals[max(signals)]
-    compared = (theirs > 300) & np.isfinite(ours)
-    if np.count_nonzero(compared) < _FEWEST_VOXELS:
-        return 0.0
-    compared &= high >= np.percentile(high[compared], 75)
-    differences = ours[compared] / theirs[compared] - 1
-    return float(np.copysign(np.median(np.abs(differences)), np.median(differences)))
 
 
 def _departures(exam: Exam) -> list[str]:

@@ -14,6 +14,7 @@ from wbdwi.core.volume import Volume, common_grid
 
 DIXON_CONTRASTS = ("water", "fat", "in", "opp")
 MAX_B_VALUE = 20_000
+SAMPLE = np.s_[::3, ::3, ::3]  # of an image, enough to judge it by
 SUPPLIED = "user"  # as a source of b-values
 
 
@@ -101,6 +102,8 @@ class Station[Contrast: (float, str)]:
     images: dict[Contrast, Volume]  # by what each shows: a b-value, or a name such as those of `DIXON_CONTRASTS`
     scanner_adc_um2_s: Volume | None = None  # 0 where the scanner computed none
     reversed_scan: tuple[float, Volume] | None = None  # the b-value and image of the opposite phase polarity
+    # Where an image is the mean of several directions or repeats, a `SAMPLE` of each.
+    volume_samples: dict[Contrast, list[np.ndarray]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         common_grid(*self.images.values())

@@ -75,12 +75,14 @@ def _dwi_exam(chosen: Acquisition, acquisitions: Sequence[Acquisition], request:
     used = [source for place in places for source in place.sources]
     stations = []
     for place in places:
-        images = {b_value: place.load(b_value) for b_value in chosen.b_values}
+        loaded = {b_value: place.load_sampled(b_value) for b_value in chosen.b_values}
+        images = {b_value: image for b_value, (image, _) in loaded.items()}
+        samples = {b_value: each for b_value, (_, each) in loaded.items() if each}
         opposite = None
         if pair := chosen.reversed_scan(place):
             opposite = pair[1], Volume(pair[0].load(pair[1]).array, place.grid)
             used += [replace(source, detail="reversed polarity, to correct distortion") for source in pair[0].sources]
-        stations.append(Station(images, _scanner_adc(chosen, place, images[chosen.b_values[-1]]), opposite))
+        stations.append(Station(images, _scanner_adc(chosen, place, images[chosen.b_values[-1]]), opposite, samples))
     if len(chosen.b_values) == 1:
         used += [stack.source for stack in chosen.scanner_adc.values()]
     offered = [each for each in acquisitions if each.gives_adc]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wbdwi.core.exam import Source
+from wbdwi.core.exam import SAMPLE, Source
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 
@@ -77,13 +77,20 @@ class Place[Contrast: (float, str)]:
         return self.grid.centre_mm[2] - half, self.grid.centre_mm[2] + half
 
     def load(self, contrast: Contrast) -> Volume:
-        """The geometric mean over directions and repeats."""
+        return self.load_sampled(contrast)[0]
+
+    def load_sampled(self, contrast: Contrast) -> tuple[Volume, list[np.ndarray]]:
+        """The geometric mean over directions and repeats; and if there are several, a sample of each."""
         stacks = [stack for stack in self.stacks if stack.contrast == contrast]
         if len(stacks) == 1:
-            return on_grid(stacks[0], self.grid)
-        with np.errstate(divide="ignore"):
-            logs = sum(np.log(np.maximum(on_grid(stack, self.grid).array, 0)) for stack in stacks)
-        return Volume(np.exp(logs / np.float32(len(stacks))), self.grid)
+            return on_grid(stacks[0], self.grid), []
+        logs, samples = np.zeros(self.grid.shape, np.float32), []
+        for stack in stacks:
+            array = on_grid(stack, self.grid).array
+            samples.append(array[SAMPLE].copy())
+            with np.errstate(divide="ignore"):
+                logs += np.log(np.maximum(array, 0))
+        return Volume(np.exp(logs / np.float32(len(stacks))), self.grid), samples
 
 
 @dataclass

@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from wbdwi.analysis.physics import physical_faults
 from wbdwi.analysis.quality import quality_notices
 from wbdwi.analysis.stations import station_notices
-from wbdwi.core.exam import Exam, Request, Source
+from wbdwi.core.exam import Exam, Notice, Request, Source
 from wbdwi.core.progress import Progress, silent
 from wbdwi.formats.exam_reader import read_exam
 from wbdwi.formats.privacy import safe_scanner
@@ -26,6 +27,7 @@ def inspect(
     """The stations, b-values and contrasts of an exam, and why each other series is left out."""
     found = read_exam(Path(exam), progress, Request(study, acquisition, b_values, contrast, listing=True))
     notices = found.notices + (station_notices(found.stations) + quality_notices(found) if found.stations else [])
+    notices += [Notice("signal-implausible", str(fault)) for fault in physical_faults(found)]
     return {
         **describe_exam(found, file_names=True),
         "fingerprint": found.fingerprint() if found.stations or found.dixon else None,

@@ -11,6 +11,7 @@ import numpy as np
 from wbdwi.analysis.diffusion import computed_dwi, fit_adc, voxelwise_computed_dwi
 from wbdwi.analysis.distortion import correct_stations
 from wbdwi.analysis.dixon import dixon_maps
+from wbdwi.analysis.physics import physical_faults
 from wbdwi.analysis.quality import quality_notices
 from wbdwi.analysis.stations import compose
 from wbdwi.core.errors import InputError
@@ -96,6 +97,8 @@ def maps(
 
 
 def compute_maps(exam: Exam, settings: MapSettings) -> Maps:
+    for fault in physical_faults(exam):
+        raise fault
     stations = list(map(_with_s0_of_scanner_adc, exam.stations)) if exam.rests_on_scanner_adc else exam.stations
     distortions_mm: list[float | None] = [None] * len(stations)
     notices = exam.notices + quality_notices(exam)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from wbdwi.formats.dicom import vendors
 from wbdwi.formats.dicom.classify import NO_B_VALUE, NOT_DWI, Image
 from wbdwi.formats.dicom.pixels import read_signal
-from wbdwi.formats.dicom.series import by_series, same_slices
+from wbdwi.formats.dicom.series import by_description, by_series, same_slices
 from wbdwi.formats.dicom.supplied_b import assign_b_values
 from wbdwi.formats.gradients import scaled_b_values
 from wbdwi.formats.series_kinds import ADC_MAP, CALCULATED, Kind
@@ -17,8 +17,8 @@ _MOST_BETWEEN_REPEATS = 1.15
 
 def settle_b_values(images: Sequence[Image], supplied: Sequence[float] | None) -> None:
     if not any(image.b_value for image in images):
-        for series in by_series([image for image in images if image.kind.is_hearsay]):
-            _admit_if_acquired(series)
+        for alike in by_description([image for image in images if image.kind.is_hearsay]):
+            _admit_if_acquired(alike)
     for series in by_series([image for image in images if image.reason_to_skip in (None, NOT_DWI, NO_B_VALUE)]):
         if weighted := [image for image in series if image.b_value]:
             _scale_by_gradients(weighted)
@@ -74,14 +74,15 @@ def _omits_b_zero(series: Sequence[Image], unknown: Sequence[Image]) -> bool:
     return max(others) < min(own) and max(own) <= _MOST_BETWEEN_REPEATS * min(own)
 
 
-def _admit_if_acquired(series: Sequence[Image]) -> None:
+def _admit_if_acquired(images: Sequence[Image]) -> None:
     """No map has a low and a high b-value, whatever it is called. An archive may mark everything as secondary."""
-    stated = {image: each for image in series if (each := vendors.b_value(image.header))}
+    stated = {image: each for image in images if (each := vendors.b_value(image.header))}
     b_values = [b_value for b_value, _ in stated.values()]
-    is_dwi = len(stated) == len(series) and min(b_values) <= HIGHEST_LOW_B < max(b_values)
-    if is_dwi and series[0].header.words("BitsAllocated") != ("8",):  # which would be a picture of the screen
+    is_picture = images[0].header.words("BitsAllocated") == ("8",)
+    if b_values and min(b_values) <= HIGHEST_LOW_B < max(b_values) and not is_picture:
+        for image in images:
+            image.kind, image.reason_to_skip = Kind(composed=image.kind.composed), NOT_DWI
         for image, (b_value, source) in stated.items():
-            image.kind = Kind(composed=image.kind.composed)
             image.b_value, image.b_source, image.reason_to_skip = b_value, source, None
 
 

@@ -63,9 +63,8 @@ class _Study:
         skipped = {(image.series, image.reason_to_skip): image for image in self.images if image.reason_to_skip}
         dwi_series = {image.series for image in dwi}
         found = Inventory(_no_dwi({reason for _, reason in skipped}))
-        unknown = {
-            each[0].series: each for each in by_series([i for i in self.images if i.reason_to_skip == NO_B_VALUE])
-        }
+        without_b = [image for image in self.images if image.reason_to_skip == NO_B_VALUE]
+        unknown = {series[0].series: series for series in by_series(without_b)}
         for (series, reason), image in skipped.items():
             if reason == NO_B_VALUE and (series in dwi_series or not dwi or _is_needed(unknown[series], dwi)):
                 raise InputError(f"{self._label(image)} holds {NO_B_VALUE}.", _B_REMEDY)

@@ -1,5 +1,6 @@
 """Which series belong together, where an export has cut them into pieces."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
@@ -50,6 +51,11 @@ def _grouped[Member](members: Iterable[Member], key: Callable[[Member], Hashable
 
 def by_series(images: Sequence[Image]) -> list[list[Image]]:
     return _grouped(images, lambda image: image.series)
+
+
+def by_description(images: Sequence[Image]) -> list[list[Image]]:
+    """Whatever numbers it holds, such as a station's or a b-value."""
+    return _grouped(images, lambda image: re.sub(r"\d+", "", image.header.text("SeriesDescription")))
 
 
 def _join(pieces: Sequence[list[Image]]) -> None:

@@ -132,9 +132,9 @@ def has_lost_scale(header: Header) -> bool:
     """Where no maker is left, Philips shows in its image types, or in rescaling DWI at all."""
     if display_scale(header):
         return False
-    if named := makers(header):
-        return "PHILIPS" in named
-    return "M_SE" in header.words("ImageType") or header.number("RescaleSlope") not in (None, 1)
+    named = makers(header)
+    is_rescaled = header.number("RescaleSlope") not in (None, 1)
+    return "PHILIPS" in named or "M_SE" in header.words("ImageType") or (is_rescaled and not named)
 
 
 def frame_extras(frame: Header) -> Elements:
