@@ -38,12 +38,13 @@ gui: $(HOST)
 test: $(TEST_TOOLS) $(HOST)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-# Sets up the worker's environment as a user's Slicer does, then runs the modules' self-tests there.
-test-slicer: WBDWI_PYTHON :=
-test-slicer:
-	$(if $(SLICER),,$(error Give Slicer's launcher: make test-slicer SLICER=/path/to/Slicer))
-	"$(SLICER)" --no-splash --no-main-window --python-script Resources/Scripts/install_packages.py
-	"$(SLICER)" --no-splash --testing --additional-module-paths $(MODULES) --python-script Resources/Scripts/self_test.py
+# The GUI tests are those of `make test`. The self-tests use a worker that Slicer has set up, as a user's does.
+IN_SLICER = "$(or $(SLICER),$(error Give Slicer's launcher: make $@ SLICER=/path/to/Slicer))" --no-splash
+WITH_MODULES = $(IN_SLICER) --testing --additional-module-paths $(MODULES) --python-script
+test-slicer: $(HOST)
+	WBDWI_PYTHON= $(IN_SLICER) --no-main-window --python-script Resources/Scripts/install_packages.py
+	WBDWI_PYTHON= $(WITH_MODULES) Resources/Scripts/self_test.py
+	OMP_NUM_THREADS=1 $(WITH_MODULES) Testing/gui/run_in_slicer.py -- Testing/gui
 
 # The logic layer on Python 3.12 with the package versions of Slicer 5.12, and on 3.15 with the newest.
 test-versions: $(HOST)
@@ -62,8 +63,8 @@ bench: $(TEST_TOOLS) $(HOST)
 	PYTHONPATH=Testing $(HOST_PYTHON) Testing/benchmarks/gui.py
 	$(BIN)/python Testing/benchmarks/marrow.py
 
-pictures: $(HOST)
-	PYTHONPATH=$(abspath Testing) $(HOST_PYTHON) -m host.tutorial_pictures
+pictures: $(INSTALLED)
+	PYTHONPATH=$(abspath Testing) $(WITH_MODULES) Testing/gui/take_pictures.py
 
 DATA = $(or $(WBDWI_SHARED),../shared)/data
 scores: $(INSTALLED)

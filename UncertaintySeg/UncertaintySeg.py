@@ -22,7 +22,7 @@ class UncertaintySeg(module.Module):
     help_text = """
     <p>Finds bone marrow on Dixon images, or the skeleton on whole-body DWI, and shows where the network is undecided.
     Choose an exam and run it, or open a case. Step through the uncertain regions with <b>N</b> and <b>P</b>, and
-    accept (<b>K</b>), reject (<b>R</b>) or edit (<b>E</b>) each.</p>
+    accept (<b>K</b>), reject (<b>L</b>) or edit (<b>E</b>) each.</p>
     <p>The label audit shows where someone's labels disagree with what the model is confident of.</p>"""
 
 

@@ -2,7 +2,7 @@
   <item splitSize="350">
     <view class="vtkMRMLSliceNode" singletontag="WBDWIMip">
       <property name="orientation" action="default">Coronal</property>
-      <property name="viewlabel" action="default">MIP</property>
+      <property name="viewlabel" action="default">W1</property>
       <property name="viewcolor" action="default">#9aa3ad</property>
       <property name="viewgroup" action="default">7392</property>
     </view>
@@ -12,7 +12,7 @@
       <item splitSize="500">
         <view class="vtkMRMLSliceNode" singletontag="WBDWIAxial">
           <property name="orientation" action="default">Axial</property>
-          <property name="viewlabel" action="default">DWI</property>
+          <property name="viewlabel" action="default">W2</property>
           <property name="viewcolor" action="default">#f34a33</property>
           <property name="viewgroup" action="default">7391</property>
         </view>
@@ -20,7 +20,7 @@
       <item splitSize="500">
         <view class="vtkMRMLSliceNode" singletontag="WBDWIAdc">
           <property name="orientation" action="default">Axial</property>
-          <property name="viewlabel" action="default">ADC</property>
+          <property name="viewlabel" action="default">W3</property>
           <property name="viewcolor" action="default">#edd54c</property>
           <property name="viewgroup" action="default">7391</property>
         </view>
@@ -30,7 +30,7 @@
   <item splitSize="260">
     <view class="vtkMRMLSliceNode" singletontag="WBDWICoronal">
       <property name="orientation" action="default">Coronal</property>
-      <property name="viewlabel" action="default">Cor</property>
+      <property name="viewlabel" action="default">W4</property>
       <property name="viewcolor" action="default">#6eb04b</property>
       <property name="viewgroup" action="default">7391</property>
     </view>

@@ -14,7 +14,6 @@ import numpy as np
 
 from host.application import add_modules, start
 from host.binding import QtCore
-from host.user import User
 from support.processes import MODULE_FOLDERS, wbdwi_command
 
 LARGE = ("--rows=416", "--columns=512", "--pixel-mm=0.84")
@@ -90,12 +89,14 @@ def time_marrow(user, folder):
     wbdwi_command("simulate", "--out", folder, "--stations=2", "--dixon", "--format=nifti", "--seed=7")
     user.load(folder / "exam")
     time_job(user, "Find marrow in two stations", "Exam.run")
-    time_keys(user, "Region rejected, shown and saved", "N", "R")
+    time_keys(user, "Region rejected, shown and saved", "N", "L")
 
 
 with tempfile.TemporaryDirectory() as temporary:
     application = start(Path(temporary, "home"), [])
-    user = User(application)
+    from support.user import User  # it needs the host's `qt`
+
+    user = User()
     print("| | Median ms | Longest ms |\n|---|---|---|")
     show("Loading all three modules", [sum(seconds_of(add_modules, application, each) for each in MODULE_FOLDERS)])
     for module, time_its_work in zip(MODULE_FOLDERS, (time_skeleton, time_atlas, time_marrow), strict=True):

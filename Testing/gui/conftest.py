@@ -1,49 +1,58 @@
-"""These tests need a process of their own, as Slicer is: `pytest Testing/gui`. It never loads torch."""
+"""These tests run in a process of their own, which never loads torch: in Slicer, or in the test host."""
 
 import builtins
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from host.application import start
-from host.core import slicer
-from host.pythonqt import problems
-from host.user import User
 from support.bundled import refuse_what_slicer_lacks
 from support.exams import SMALL_PROTOCOL
-from support.processes import MODULE_FOLDERS, wbdwi_command
+from support.processes import IS_IN_SLICER, MODULE_FOLDERS, wbdwi_command
 
 builtins.__import__ = refuse_what_slicer_lacks(builtins.__import__)
 
+if IS_IN_SLICER:
+    collect_ignore = ["test_stand_ins.py"]
+else:
+    from host.application import start
 
-@pytest.hookimpl(wrapper=True)
-def pytest_cmdline_main():
-    status = yield
-    sys.stdout.flush()
-    os._exit(status)  # Qt and VTK objects that refer to each other do not survive Python's clean-up
+    _HOME = tempfile.TemporaryDirectory()
+    start(Path(_HOME.name), MODULE_FOLDERS)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_main():
+        status = yield
+        sys.stdout.flush()
+        _HOME.cleanup()
+        os._exit(status)  # Qt and VTK objects that refer to each other do not survive Python's clean-up
 
 
-@pytest.fixture(scope="session")
-def application(tmp_path_factory):
-    return start(tmp_path_factory.mktemp("home"), MODULE_FOLDERS)
+import slicer
+
+from support.log import take_errors
+from support.user import User
 
 
 @pytest.fixture
-def user(application, tmp_path):
-    """In WBDWI Skeleton, with an empty scene and new settings."""
-    application.userSettings().clear()
-    application.defaultScenePath = str(tmp_path)
-    person = User(application)
+def user(tmp_path):
+    """In WBDWI Skeleton, with an empty scene and new settings. The test fails if the application logs an error."""
+    slicer.app.userSettings().remove("WBDWI")
+    slicer.app.defaultScenePath = str(tmp_path)
+    person = User()
     person.enter("WBDWISkeleton")
     yield person
-    person.find("Exam.folder").setProperty("currentPath", "")
+    person.stop_answering()
+    if not hasattr(person.module, "session"):
+        person.enter("WBDWISkeleton")
+    person.find("Exam.folder").currentPath = ""
     slicer.mrmlScene.Clear(0)
     person.choose("Exam.source", "A folder")
-    noted, problems[:] = problems[:], []
-    assert not noted
+    errors = take_errors()
+    assert not errors, "\n".join(errors[:3])
     assert "torch" not in sys.modules
 
 

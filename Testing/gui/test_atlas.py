@@ -26,7 +26,7 @@ ABDOMEN = (
 
 
 def purple_pixels(user, view):
-    red, green, blue = np.moveaxis(user.view(view)._pixels()[..., :3].astype(int), -1, 0)
+    red, green, blue = np.moveaxis(user.pixels(view), -1, 0)
     return np.count_nonzero((red > green + 50) & (blue > green + 50))
 
 
@@ -44,14 +44,13 @@ def test_from_volunteers_to_accepted_clusters(user, tmp_path, monkeypatch):
     assert "6 volunteers" in user.sees("Status.message")
     (atlas,) = (tmp_path / "WBDWI" / "atlases").iterdir()
 
-    reference, mean = (user.view(name)._pixels().copy() for name in (CORONAL, AXIAL_DWI))
+    reference, mean = (user.pixels(name) for name in (CORONAL, AXIAL_DWI))
     user.choose("Atlas.volunteer", "Line 4")
     user.choose("Atlas.image", "ADC, %CV")
-    assert (user.view(CORONAL)._pixels() != reference).any() and (user.view(AXIAL_DWI)._pixels() != mean).any()
+    assert (user.pixels(CORONAL) != reference).any() and (user.pixels(AXIAL_DWI) != mean).any()
     user.click("Atlas.editorSection")
-    editor = user.find("Atlas.editorSection")
-    user.click(next(each for each in editor.findChildren(type(user.find("Atlas.build"))) if each.text() == "Paint"))
-    middle = np.array([user.view(AXIAL_DWI).width(), user.view(AXIAL_DWI).height()]) // 2
+    user.click("Atlas.Paint")
+    middle = np.array([user.view(AXIAL_DWI).width, user.view(AXIAL_DWI).height]) // 2
     user.drag(AXIAL_DWI, [middle, middle + 6])
     ((tissue, voi),) = read_vois(next(atlas.glob("*/vois.seg.nrrd")))
     assert tissue == "parietal white matter" and voi.array.sum() > 10

@@ -25,7 +25,7 @@ def case(figure_case, tmp_path):
 
 def column(user, path, place):
     table = user.find(path)
-    return [table.item(row, place).text() for row in range(table.rowCount())]
+    return [table.item(row, place).text() for row in range(table.rowCount)]
 
 
 def test_results_name_the_pattern_and_each_place(reader):
@@ -46,7 +46,7 @@ def test_delete_removes_a_regions_diffuse_disease_and_leaves_the_focus_in_it(rea
 def test_a_click_shows_a_candidate_another_counts_it_and_undo_takes_it_back(reader, case):
     before = saved(case)
     assert column(reader, "Candidates.candidates", 0) == ["Node, left", "Organ, right", "T6"]
-    assert not reader.find("Candidates.addToTdv").isEnabled()
+    assert not reader.find("Candidates.addToTdv").enabled
     reader.click_row("Candidates.candidates", 2)
     candidate = before["candidates"][2]
     centre_mm = np.array([candidate[key] for key in ("l_mm", "p_mm", "s_mm")])
@@ -68,7 +68,7 @@ def test_dismissing_takes_a_node_out_of_its_volume_and_at_last_the_list_away(rea
         reader.press("J")
         reader.click("Candidates.dismiss")
     assert "Nodes" not in reader.sees("Results.pattern")
-    assert not reader.find("Candidates.candidates").isVisible()
+    assert not reader.find("Candidates.candidates").visible
     assert (saved(case)["candidates"], saved(case)["nodes"]["count"], segment_ml("lesions")) == ([], 0, tdv_ml)
 
 

@@ -41,7 +41,7 @@ def test_cut_on_the_mip_takes_every_depth_within_the_outline_only(reader, case):
     slice_ = int(np.median(np.argwhere(before)[:, 0]))
     _, y = reader.pixel(MIP, grid.to_patient((slice_ - 0.5, 0, 0)))
     reader.press("C")
-    reader.drag(MIP, [(1, y), (1, 1), (reader.view(MIP).width() - 2, 1), (reader.view(MIP).width() - 2, y)])
+    reader.drag(MIP, [(1, y), (1, 1), (reader.view(MIP).width - 2, 1), (reader.view(MIP).width - 2, y)])
     assert not segment("lesions")[slice_ + 1 :].any()
     assert (segment("lesions")[: slice_ - 1] == before[: slice_ - 1]).all()
     assert_all_agree(reader, case)

@@ -1,19 +1,18 @@
 import pydicom
 import pytest
 
-from host.user import QTest
 from support.scene import segment
 
 
 def test_dicom_holds_the_corrected_mask_and_a_signature_lapses_with_a_correction(reader, tmp_path):
     reader.type("Export.folder", tmp_path / "exports")
     for box, text in (("signedBy", "Reader"), ("organization", "Test site")):
-        QTest.keyClicks(reader.reach(f"Export.{box}"), text)
+        reader.type(f"Export.{box}", text)
     reader.click_row("Results.lesions", 0)
     reader.press("Delete")
     assert reader.sees("Export.signedBy") == ""
 
-    QTest.keyClicks(reader.reach("Export.signedBy"), "Reader")
+    reader.type("Export.signedBy", "Reader")
     reader.click("Export.dicom")
     reader.wait()
     (folder,) = (tmp_path / "exports").iterdir()
@@ -26,4 +25,4 @@ def test_dicom_holds_the_corrected_mask_and_a_signature_lapses_with_a_correction
 @pytest.mark.parametrize("module", ["WBDWIAtlas", "UncertaintySeg"])
 def test_other_modules_have_the_button(reader, module):
     reader.enter(module)
-    assert reader.reach("Export.dicom").text() == "Export DICOM"
+    assert reader.reach("Export.dicom").text == "Export DICOM"

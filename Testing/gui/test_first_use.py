@@ -28,16 +28,16 @@ def test_first_use_says_what_it_would_download_and_can_be_declined(user, home, t
 
 def test_set_up_can_be_cancelled_and_the_first_job_follows_it(user, home, tmp_path):
     user.type("Settings.wheels", write_wheels(tmp_path / "wheels"))
-    asked = user.answer("Ok", "Ok")
+    asked = user.answer("OK", "OK")
     user.click("Settings.setUp")
-    user.wait_for(lambda: user.find("Status.progress").value() > 0)
+    user.wait_for(lambda: user.find("Status.progress").value > 0)
     user.click("Status.cancel")
     assert user.sees("Status.message") == "Cancelled."
 
     user.load(exams.write_images(tmp_path / "exam", exams.station(), "b{b:g}.nrrd"))
     assert len(asked) == 2 and "Nothing is downloaded" in asked[1]
     assert "Set-up is complete" in user.sees("Status.message")
-    assert user.find("Exam.run").isEnabled() and "900" in user.sees("Exam.contents")
+    assert user.find("Exam.run").enabled and "900" in user.sees("Exam.contents")
 
 
 def test_environment_is_in_the_users_own_folders(user, monkeypatch):

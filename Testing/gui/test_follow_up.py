@@ -16,7 +16,7 @@ def test_comparing_with_a_saved_case_and_assigning_a_category(user, case, analys
     user.click_row("Results.lesions", 0)
     user.press("Delete")
     user.choose("FollowUp.cases", "Simulated")
-    assert user.find("FollowUp.folder").property("currentPath") == str(baseline)
+    assert user.find("FollowUp.folder").currentPath == str(baseline)
     user.click("FollowUp.compare")
     user.wait()
     assert user.sees("FollowUp.suggestion") == "Suggestion: no change"

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import slicer
 
-from host.binding import QtWidgets
 from support.processes import MODULE_FOLDERS, host_command, wbdwi_command
 from support.scene import saved, segment, segment_ml, shown_tdv_ml
 from wbdwi.core.atomic import staging_in
@@ -16,9 +15,8 @@ from wbdwi.workflows.reading import Reading
 
 CRASH = """
 import os, sys, slicer
-from host.pythonqt import unwrap
-from host.user import User
-user = User(unwrap(slicer.app))
+from support.user import User
+user = User()
 user.enter("WBDWISkeleton")
 user.load(sys.argv[1])
 user.press("Delete")
@@ -150,15 +148,14 @@ def test_edit_that_is_undone_while_another_job_holds_the_case_stays_undone(reade
     assert not list((case / "edited").iterdir())
 
 
-def test_closing_the_scene_offers_another_folder_for_what_cannot_be_saved(reader, case, tmp_path, monkeypatch):
+def test_closing_the_scene_offers_another_folder_for_what_cannot_be_saved(reader, case, tmp_path):
     (case / "edited").rmdir()
     (case / "edited").touch()
     reader.press("Delete")
     masks = reader.viewer.reading.draft.masks
-    monkeypatch.setattr(QtWidgets.QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
-    asked = reader.answer("Retry", "Save")
+    asked = reader.answer("Retry", "Save", tmp_path)
     slicer.mrmlScene.Clear(0)
-    assert len(asked) == 2 and "could not be saved" in asked[0]
+    assert len(asked) == 3 and "could not be saved" in asked[0]
     (case / "edited").unlink()
     next(tmp_path.glob("case-*-edited-*")).rename(case / "edited")
     assert Reading(case).draft.masks == masks

@@ -18,10 +18,10 @@ def test_fine_tuned_model_is_used_once_the_reader_says_so(reader, case, tmp_path
     reader.click("Learn.train")
     reader.wait()
     assert "on 1 patient left out" in reader.sees("Status.message")
-    assert not reader.find("Settings.model").property("currentPath")
+    assert not reader.find("Settings.model").currentPath
 
     assert "another model" not in reader.sees("Results.warnings")
     reader.click("Learn.use")
     assert "another model" in reader.sees("Results.warnings")
     (model,) = (tmp_path / "WBDWI" / "models").iterdir()
-    assert reader.find("Settings.model").property("currentPath") == str(model)
+    assert reader.find("Settings.model").currentPath == str(model)

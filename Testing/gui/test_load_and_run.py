@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import ctk
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -35,10 +36,12 @@ def compute_maps(user):
     return adc
 
 
-def test_study_from_the_dicom_database(user, tmp_path):
+def test_study_from_the_dicom_database(user, tmp_path, request):
     exams.write_dicom(tmp_path / "dicom", [exams.station(0), exams.station(40)])
-    for path in (tmp_path / "dicom").rglob("*.dcm"):
-        user.application.dicomDatabase().insert(str(path))
+    database = slicer.app.dicomDatabase()
+    database.openDatabase(str(tmp_path / "ctkDICOM.sql"))
+    request.addfinalizer(database.closeDatabase)
+    ctk.ctkDICOMIndexer().addDirectory(database, str(tmp_path / "dicom"))
     user.enter("WBDWIAtlas")
     user.choose("Exam.source", "DICOM database")
     user.choose("Exam.studies", "Simulated")
@@ -50,12 +53,12 @@ def test_b_values_that_the_headers_lack_are_typed_for_one_exam(user, tmp_path):
     exams.rewrite(tmp_path / "dicom", strip_b_value)
     user.enter("WBDWIAtlas")
     user.load(tmp_path / "dicom")
-    assert "b-values" in user.sees("Status.message") and not user.find("Exam.run").isEnabled()
+    assert "b-values" in user.sees("Status.message") and not user.find("Exam.run").enabled
     user.type("Exam.bValues", "50, 900")
     user.wait_for(lambda: user.session.task)
     compute_maps(user)
     user.type("Exam.folder", tmp_path)
-    assert not user.find("Exam.bValues").text()
+    assert not user.find("Exam.bValues").text
 
 
 def test_modules_open_without_the_slow_packages(tmp_path):
@@ -66,7 +69,7 @@ def test_modules_open_without_the_slow_packages(tmp_path):
 
 def test_exports_follow_the_cases_folder_until_one_is_typed(reader, tmp_path):
     reader.type("Settings.cases", tmp_path / "elsewhere")
-    assert reader.find("Export.folder").property("currentPath") == str(tmp_path / "elsewhere" / "exports")
+    assert reader.find("Export.folder").currentPath == str(tmp_path / "elsewhere" / "exports")
 
 
 def test_volumes_of_the_scene(user, tmp_path):
@@ -91,7 +94,7 @@ def test_folder_of_two_studies_offers_them(user, tmp_path):
     exams.write_dicom(tmp_path / "two" / "b", [exams.station(slices=9)], key="b")
     user.enter("WBDWIAtlas")
     user.load(tmp_path / "two")
-    assert not user.find("Exam.run").isEnabled()
+    assert not user.find("Exam.run").enabled
     user.choose("Exam.choice", "18 images")
     assert compute_maps(user).grid.shape[0] == 9
 
@@ -101,7 +104,7 @@ def test_folder_without_an_exam_is_refused_with_a_remedy(user, tmp_path):
     user.load(tmp_path / "empty")
     cause, remedy = user.sees("Status.message").splitlines()
     assert cause and remedy and "Error" not in cause
-    assert not user.find("Exam.run").isEnabled()
+    assert not user.find("Exam.run").enabled
 
 
 def test_head_gets_no_tdv(user, real_data):
@@ -132,14 +135,14 @@ def test_cancel_stops_the_process_behind_a_launcher(user, simulated, tmp_path):
     user.type("Settings.python", launcher)
     user.load(simulated / "exam")
     user.click("Exam.run")
-    user.wait_for(lambda: user.find("Status.progress").value() >= 20)
+    user.wait_for(lambda: user.find("Status.progress").value >= 20)
     pid = int((tmp_path / "pid").read_text())
     assert is_running(pid)
     user.click("Status.cancel")
     assert not is_running(pid)
     assert user.sees("Status.message") == "Cancelled."
     assert not [path for path in (tmp_path / "WBDWI").rglob("*") if path.is_file()]
-    assert user.find("Exam.run").isEnabled()
+    assert user.find("Exam.run").enabled
 
 
 @pytest.mark.parametrize("python", ["absent", os.devnull, shutil.which("false")])

@@ -52,10 +52,10 @@ def is_yellow(colour):
 def test_queue_decisions_are_saved_undone_and_outlast_a_new_run(reviewer, both):
     case, regions = reviewer.viewer.reading.case.folder, reviewer.viewer.mip.unsure_regions
     before, mask = saved(case), reviewer.viewer.reading.draft.masks["marrow"]
-    reviewer.press("R")
+    reviewer.press("L")
     assert "No uncertain region is chosen" in reviewer.sees("Status.message")
     reviewer.press("N")
-    reviewer.press("R")
+    reviewer.press("L")
     assert marrow_ml() == pytest.approx((mask - regions[0]).volume_ml) != pytest.approx(mask.volume_ml)
     assert reviewer.viewer.point in regions[1].indices
     reviewer.click("Uncertainty.acceptRegion")
@@ -98,7 +98,7 @@ def test_uncertainty_shows_on_the_slices_and_the_mip(reviewer):
 def test_the_skeleton_has_the_same_queue_and_each_keeps_the_others_corrections(reviewer):
     case = reviewer.viewer.reading.case.folder
     reviewer.press("N")
-    reviewer.press("R")
+    reviewer.press("L")
     marrow = saved(case)["marrow"]
     reviewer.choose("Subject.subject", "skeleton")
     reviewer.wait()
@@ -133,7 +133,7 @@ def test_audit_leads_to_the_fault_and_changes_nothing(reviewer, tmp_path):
 def test_real_unnamed_water_image_from_file_to_export(user, real_data, tmp_path):
     user.enter("UncertaintySeg")
     user.load(real_data / "nifti" / "legs-stations" / "station5.nii.gz")
-    assert not user.find("Exam.run").isEnabled()
+    assert not user.find("Exam.run").enabled
     user.choose("Subject.contrast", "Water")
     user.wait()
     assert "Dixon: water" in user.sees("Exam.contents") and user.sees("Exam.run") == "Find marrow"
@@ -147,4 +147,4 @@ def test_real_unnamed_water_image_from_file_to_export(user, real_data, tmp_path)
     assert saved(folder)["marrow"]["volume_ml"] == pytest.approx(marrow_ml())
     assert (folder / "marrow.seg.nrrd").exists() and (folder / "marrow_uncertainty.nrrd").exists()
     user.enter("WBDWISkeleton")
-    assert user.sees("Results.tdv").startswith("Marrow") and not user.find("FollowUp.compare").isVisible()
+    assert user.sees("Results.tdv").startswith("Marrow") and not user.find("FollowUp.compare").visible

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import slicer
 
-from host.pythonqt import unwrap
 from support.scene import ADC, AXIAL, CORONAL, MIP, distance_from_slice_mm, middle_mm, segment
 
 
@@ -26,7 +25,7 @@ def test_keys_step_through_the_lesions_and_miss_none_after_a_removal(reader):
 
 def test_axial_views_scroll_together(reader):
     start = middle_mm(reader.viewer.lesions[0])
-    assert reader.view(AXIAL)._logic.GetSliceNode().GetOrientation() == "Axial"
+    assert reader.slice_logic(AXIAL).GetSliceNode().GetOrientation() == "Axial"
     reader.scroll(AXIAL, 3)
     moved = [distance_from_slice_mm(reader, view, start) for view in (AXIAL, ADC)]
     assert moved == pytest.approx([3 * reader.viewer.reading.grid.spacing_mm[0]] * 2)
@@ -36,24 +35,24 @@ def test_computed_b_slider_shows_the_computed_image(reader):
     reader.type("Display.computedB", 2000)
     maps = reader.viewer.reading.maps
     expected = maps["s0"].array * np.exp(-2000e-6 * maps["adc"].array.clip(0))
-    shown = slicer.util.arrayFromVolume(slicer.util.getNode("WBDWI high b"))
+    shown = slicer.util.arrayFromVolume(slicer.util.getNode("WBDWI computed b2000"))
     np.testing.assert_allclose(shown[segment("lesions")], expected[segment("lesions")], rtol=1e-4)
 
 
 @pytest.mark.parametrize("layer", ["skeleton", "lesions", "bands", "uncertainty"])
 def test_each_layer_changes_the_mip_and_comes_off_again(reader, layer):
-    before = reader.view(MIP)._pixels()[:-130]  # above the legend
+    before = reader.pixels(MIP)[130:]  # below the legend
     reader.click(f"Display.{layer}")
-    assert (reader.view(MIP)._pixels()[:-130] != before).any(axis=2).sum() > 50
+    assert (reader.pixels(MIP)[130:] != before).any(axis=2).sum() > 50
     reader.click(f"Display.{layer}")
-    assert (reader.view(MIP)._pixels()[:-130] == before).all()
+    assert (reader.pixels(MIP)[130:] == before).all()
 
 
 def test_spinning_stops_when_a_tool_is_taken(reader):
     reader.press("Space")
     reader.wait_for(lambda: reader.viewer.display.degrees > 5)
     reader.press("C")
-    assert not reader.find("Display.spin").isChecked()
+    assert not reader.find("Display.spin").checked
 
 
 def test_histogram_follows_an_edit(reader):
@@ -77,13 +76,8 @@ def test_the_other_modules_show_the_same_case(reader):
 
 
 def test_reloaded_module_still_follows_the_edits(reader):
-    reader.module.cleanup()  # as `slicer.util.reloadScriptedModule` does
-    parent = unwrap(reader.module.parent)
-    while item := parent.layout().takeAt(0):
-        if item.widget():
-            item.widget().setParent(None)
-    parent.reload()
-    reader.settle()
+    slicer.util.reloadScriptedModule("WBDWISkeleton")
+    reader.enter("WBDWISkeleton")
     tdv = reader.sees("Results.tdv")
     reader.press("Delete")
     assert reader.sees("Results.tdv") not in (tdv, "")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from host.application import start
 from host.binding import QtCore
-from host.pythonqt import problems
+from host.log import LOG
 
 parser = argparse.ArgumentParser(prog="host", allow_abbrev=False)
 parser.add_argument("--additional-module-paths", nargs="+", type=Path, default=[])
@@ -33,4 +33,6 @@ with tempfile.TemporaryDirectory() as temporary:
         application._window.moduleSelector().selectModule(options.additional_module_paths[0].name)
     status = application.exec_()
 sys.stdout.flush()
-os._exit(status or bool(problems))  # Qt and VTK objects that refer to each other do not survive Python's clean-up
+os._exit(
+    status or bool(LOG.logEntryCount())
+)  # Qt and VTK objects that refer to each other do not survive Python's clean-up

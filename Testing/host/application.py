@@ -2,14 +2,15 @@
 
 import os
 import sys
-import traceback
 import types
+from pathlib import Path
 
-from host import core, modules, scripted, widgets
+from host import core, log, modules, scripted, widgets
 from host.binding import QtCore, QtWidgets, plain_property
 from host.core import slicer
-from host.dicom_database import ctkDICOMDatabase
-from host.pythonqt import problems, qt_module, wrap, wrapper_class
+from host.dicom_database import ctkDICOMDatabase, ctkDICOMIndexer
+from host.main_window import qSlicerMainWindow
+from host.pythonqt import qt_module, wrap, wrapper_class
 from host.segment_editor import qMRMLSegmentEditorWidget
 from host.views import qSlicerLayoutManager
 
@@ -42,6 +43,17 @@ class qSlicerApplication(QtWidgets.QApplication):
     def dicomDatabase(self):
         return self._database
 
+    def errorLogModel(self):
+        return log.LOG
+
+    def pauseRender(self):
+        if self._layout:
+            self._layout.pauseRender()
+
+    def resumeRender(self):
+        if self._layout:
+            self._layout.resumeRender()
+
     def layoutManager(self):
         return self._layout
 
@@ -59,16 +71,19 @@ def start(home, module_folders, *, main_window=True, on_screen=False):
     """Once in a process."""
     if not on_screen:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    sys.excepthook = _note_exception
+    log.note_pythons_errors()
     application = qSlicerApplication(home)
     _fill_namespaces(application)
     if main_window:
-        application._window = modules.qSlicerMainWindow(application._manager)
+        application._window = qSlicerMainWindow(application)
         application._layout = qSlicerLayoutManager(application._window, application._logic)
+        # Slicer restores its last layout before any extension has started.
+        last = application.userSettings().value("MainWindow/layout", slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+        application._layout.setLayout(int(last))
     slicer.modules = types.SimpleNamespace(
         **{name.lower(): wrap(module) for name, module in application._manager._modules.items()}
     )
-    for folder in module_folders:
+    for folder in (Path(__file__).with_name("slicer_modules"), *module_folders):
         add_modules(application, folder)
     if main_window:
         application._window.show()
@@ -90,7 +105,7 @@ def add_modules(application, folder):
 def _fill_namespaces(application):
     sys.modules["qt"] = qt_module(QUiLoader=widgets.UiLoader)
     sys.modules["ctk"] = ctk = types.ModuleType("ctk")
-    vars(ctk).update({kind.__name__: wrapper_class(kind) for kind in widgets.CTK_WIDGETS})
+    vars(ctk).update({kind.__name__: wrapper_class(kind) for kind in (*widgets.CTK_WIDGETS, ctkDICOMIndexer)})
     for kind in (
         qMRMLSegmentEditorWidget,
         modules.qSlicerScriptedLoadableModule,
@@ -99,8 +114,3 @@ def _fill_namespaces(application):
         setattr(slicer, kind.__name__, wrapper_class(kind))
     sys.modules["slicer.ScriptedLoadableModule"] = slicer.ScriptedLoadableModule = scripted
     slicer.app, slicer.selfTests = wrap(application), {}
-
-
-def _note_exception(*exception):
-    problems.append("".join(traceback.format_exception(*exception)))
-    sys.__excepthook__(*exception)

@@ -9,7 +9,7 @@ if sys.platform == "linux":
 import slicer
 import vtk
 
-from host.pythonqt import problems
+from host.log import note
 
 MODULE_LOGICS = {
     "Colors": slicer.vtkMRMLColorLogic,
@@ -17,12 +17,12 @@ MODULE_LOGICS = {
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "SubjectHierarchy": slicer.vtkSlicerSubjectHierarchyModuleLogic,
     "Tables": slicer.vtkSlicerTablesLogic,
+    "Terminologies": slicer.vtkSlicerTerminologiesModuleLogic,
 }
 
 
 def start_core(temporary_folder):
     """Sets `slicer.mrmlScene`, and returns the application logic."""
-    _watch_vtk_errors()
     slicer.mrmlScene = scene = slicer.vtkMRMLScene()
     scene.AddNewNodeByClass("vtkMRMLCrosshairNode").SetCrosshairName("default")
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
@@ -37,10 +37,13 @@ def start_core(temporary_folder):
     logic.SetTemporaryPath(str(temporary_folder))
     logic.SetSliceLogics(vtk.vtkCollection())
     module_logics = {name: kind() for name, kind in MODULE_LOGICS.items()}
+    vtk.vtkObject.GlobalWarningDisplayOff()  # slicer-core lacks the files of Slicer's own terminologies
     for name, each in module_logics.items():
         each.SetMRMLApplicationLogic(logic)
         each.SetMRMLScene(scene)
         logic.SetModuleLogic(name, each)
+    vtk.vtkObject.GlobalWarningDisplayOn()
+    _watch_vtk_errors()
     logic.SetColorLogic(module_logics["Colors"])
     module_logics["Colors"].AddDefaultColorNodes()
 
@@ -53,7 +56,7 @@ def start_core(temporary_folder):
 
 def _watch_vtk_errors():
     @vtk.calldata_type(vtk.VTK_STRING)
-    def note(_window, _event, text):
-        problems.append(text)
+    def on_error(_window, _event, text):
+        note(text)
 
-    vtk.vtkOutputWindow.GetInstance().AddObserver("ErrorEvent", note)
+    vtk.vtkOutputWindow.GetInstance().AddObserver("ErrorEvent", on_error)

@@ -1,9 +1,11 @@
-"""Loading scripted modules, and the main window that shows one at a time."""
+"""Loading scripted modules."""
 
 import sys
 from importlib import import_module
 
-from host.binding import Qt, QtCore, QtGui, QtWidgets, plain_property
+import slicer
+
+from host.binding import QtCore, QtGui, QtWidgets, plain_property
 from host.pythonqt import wrap
 
 
@@ -30,26 +32,27 @@ class qSlicerScriptedLoadableModule(qSlicerAbstractCoreModule):
         super().__init__()
         self._file, self._widget = file, None
         sys.path.insert(0, str(file.parent))
-        self._code = import_module(file.stem)
-        self._description = getattr(self._code, file.stem)(wrap(self))
+        self._description = getattr(import_module(file.stem), file.stem)(wrap(self))
 
     def widgetRepresentation(self):
         if self._widget is None:
-            self._widget = qSlicerScriptedLoadableModuleWidget(getattr(self._code, f"{self._file.stem}Widget"))
+            self._widget = qSlicerScriptedLoadableModuleWidget(self._file.stem)
         return self._widget
 
 
 class qSlicerScriptedLoadableModuleWidget(QtWidgets.QWidget):
     isEntered = QtCore.Property(bool, lambda self: self._is_entered)
 
-    def __init__(self, widget_class):
+    def __init__(self, module):
         super().__init__()
         QtWidgets.QVBoxLayout(self).setSpacing(4)
-        self._widget_class, self._is_entered = widget_class, False
+        self._module, self._is_entered = module, False
         self.reload()
 
     def reload(self):
-        self._scripted = self._widget_class(wrap(self))
+        name = f"{self._module}Widget"
+        self._scripted = getattr(sys.modules[self._module], name)(wrap(self))
+        setattr(slicer.modules, name, self._scripted)
         self._scripted.setup()
 
     def _enter(self):
@@ -71,43 +74,3 @@ class qSlicerModuleManager(QtCore.QObject):
 
     def module(self, name):
         return self._modules.get(name)
-
-
-class qSlicerModuleSelectorToolBar(QtWidgets.QToolBar):
-    def __init__(self, manager, panel):
-        super().__init__()
-        self._manager, self._panel, self._names = manager, panel, QtWidgets.QComboBox()
-        self.addWidget(QtWidgets.QLabel(" Modules: "))
-        self.addWidget(self._names)
-        self._names.activated.connect(lambda _: self.selectModule(self._names.currentData()))
-
-    def selectModule(self, name):
-        if before := self._panel.takeWidget():
-            before._exit()
-        module = self._manager.module(name)
-        self._names.setCurrentIndex(self._names.findData(name))
-        self._panel.setWidget(module.widgetRepresentation())
-        module.widgetRepresentation()._enter()
-
-    def _offer(self, name, module):
-        self._names.addItem(module.icon, module.title, name)
-
-
-class qSlicerMainWindow(QtWidgets.QMainWindow):
-    def __init__(self, manager):
-        super().__init__()
-        self.setObjectName("qSlicerMainWindow")
-        self.setWindowTitle("SlicerWBDWI test host (not 3D Slicer)")
-        panel, dock = QtWidgets.QScrollArea(), QtWidgets.QDockWidget()
-        panel.setWidgetResizable(True)
-        panel.setFixedWidth(440)
-        dock.setTitleBarWidget(QtWidgets.QWidget())
-        dock.setWidget(panel)
-        self.addDockWidget(Qt.LeftDockWidgetArea, dock)
-        self._selector = qSlicerModuleSelectorToolBar(manager, panel)
-        self.addToolBar(self._selector)
-        self.setCentralWidget(QtWidgets.QWidget())
-        self.resize(1500, 900)
-
-    def moduleSelector(self):
-        return self._selector

@@ -8,9 +8,7 @@ import types
 from functools import cache
 
 from host.binding import QT_MAJOR, QtCore, QtGui, QtWidgets
-
-problems = []
-"""What Slicer would only print: a wrong signal name, an exception in a slot or observer, a VTK error."""
+from host.log import note
 
 
 class Constant(int):
@@ -34,7 +32,10 @@ class Wrapper(metaclass=WrapperType):
     _class = object
 
     def __init__(self, *arguments):
-        vars(self)["_object"] = self._class(*unwrap(arguments))
+        kind = self._class
+        if "eventFilter" in vars(type(self)):  # a class of the extension's own
+            kind = type(kind.__name__, (kind,), {"eventFilter": lambda _, *passed: self.eventFilter(*wrap(passed))})
+        vars(self)["_object"] = kind(*unwrap(arguments))
 
     def __getattr__(self, name):
         target = self._object
@@ -51,6 +52,8 @@ class Wrapper(metaclass=WrapperType):
 
     def __setattr__(self, name, value):
         found = isinstance(self._object, QtCore.QObject) and _property(self._object, name)
+        if not found and "_class" not in vars(type(self)):  # an instance of a Python subclass takes attributes
+            return super().__setattr__(name, value)
         if not (found and found.isWritable()):
             raise AttributeError(f"{type(self).__name__} has no writable property {name}, and takes no new attributes.")
         if not self._object.setProperty(found.name(), unwrap(value)):
@@ -86,6 +89,8 @@ def unwrap(value):
         return [unwrap(each) for each in value]
     if isinstance(value, Constant):
         return value._original
+    if isinstance(value, WrapperType):
+        return value._class
     return value._object if isinstance(value, Wrapper) else value
 
 
@@ -133,7 +138,7 @@ def _plain_member(holder, name):
 
 def _connect(target, signature, slot):
     if target.metaObject().indexOfSignal(signature) < 0:
-        problems.append(f"{target.metaObject().className()} has no signal {signature}.")
+        note(f"{target.metaObject().className()} has no signal {signature}.")
         return False
 
     def relay(*arguments):

@@ -6,10 +6,12 @@ import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from host.binding import QtWidgets, plain_property
-from host.pythonqt import problems, unwrap
+from host.binding import QtCore, QtGui, QtWidgets, plain_property
+from host.log import note
+from host.pythonqt import unwrap
 
 BRUSH_MM = 8.0
+_QShortcut = getattr(QtGui, "QShortcut", None) or QtWidgets.QShortcut
 _MODES = {"Paint": "ModificationModeAdd", "Erase": "ModificationModeRemove"}
 
 
@@ -21,13 +23,15 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     sourceVolumeNodeSelectorVisible = plain_property(bool, "source_selector", True)
     specifyGeometryButtonVisible = plain_property(bool, "geometry", True)
     switchToSegmentationsButtonVisible = plain_property(bool, "switch", True)
-    undoEnabled = plain_property(bool, "undo", True)
+    undoEnabled = QtCore.Property(bool, lambda _: True, lambda self, is_on: is_on and self._logic.ClearUndoState())
     unorderedEffectsVisible = plain_property(bool, "unordered", True)
 
     def __init__(self):
         super().__init__()
         self._logic = slicer.vtkSlicerSegmentEditorLogic()
-        self._observations, self._stroke, self._buttons = [], [], {}
+        self._logic.SetSegmentationHistory(slicer.vtkSegmentationHistory())
+        self._observations, self._stroke, self._buttons, self._shortcuts = [], [], {}, []
+        self._parameters_tag = self._source = None
         self._segments = QtWidgets.QComboBox()
         self._segments.activated.connect(lambda _: self.setCurrentSegmentID(self._segments.currentData()))
         QtWidgets.QHBoxLayout(self).addWidget(self._segments)
@@ -35,6 +39,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     def setEffectNameOrder(self, names):
         for name in (name for name in names if name in _MODES):
             self._buttons[name] = button = QtWidgets.QPushButton(name)
+            button.setObjectName(name)
             button.setCheckable(True)
             button.toggled.connect(partial(self._toggle, name))
             self.layout().addWidget(button)
@@ -44,14 +49,34 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
 
     def setMRMLSegmentEditorNode(self, node):
         if node is None and self._logic.GetSegmentationNode():
-            problems.append("Slicer's editor still observes its segmentation, and logs an error when that changes.")
+            note("Slicer's editor still observes its segmentation, and logs an error when that changes.")
+        if before := self._logic.GetSegmentEditorNode():
+            before.RemoveObserver(self._parameters_tag)
         self._logic.SetSegmentEditorNode(node)
+        self._parameters_tag = node and node.AddObserver("ModifiedEvent", lambda *_: self._show_source())
+
+    def segmentationNode(self):
+        return self._logic.GetSegmentationNode()
 
     def setSegmentationNode(self, node):
+        """It turns to the first segment, and to the volume that gave the segmentation its geometry."""
         self._logic.SetSegmentationNode(node)
         self._segments.clear()
         for name in self._logic.GetSegmentIDs() if node else ():
             self._segments.addItem(node.GetSegmentation().GetSegment(name).GetName(), name)
+        if node:
+            self.setSourceVolumeNode(node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
+            self.setCurrentSegmentID(self._segments.itemData(0) or "")
+
+    def installKeyboardShortcuts(self):
+        for key, action in (("Z", self._logic.Undo), ("Y", self._logic.Redo)):
+            shortcut = _QShortcut(QtGui.QKeySequence(key), unwrap(slicer.util.mainWindow()))
+            shortcut.activated.connect(lambda action=action: action())
+            self._shortcuts.append(shortcut)
+
+    def uninstallKeyboardShortcuts(self):
+        while self._shortcuts:
+            self._shortcuts.pop().setEnabled(False)
 
     def setSourceVolumeNode(self, node):
         self._logic.SetSourceVolumeNode(node)
@@ -67,17 +92,29 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
             button.setChecked(each == name)
             button.blockSignals(False)
         self.removeViewObservations()
-        for widget in unwrap(slicer.app.layoutManager())._widgets.values() if name in _MODES else ():
-            node, interactor = widget.sliceLogic().GetSliceNode(), widget.sliceView().interactor()
-            if self._logic.IsSegmentationDisplayableInView(node):
-                for event in ("LeftButtonPressEvent", "MouseMoveEvent", "LeftButtonReleaseEvent"):
-                    tag = interactor.AddObserver(event, partial(self._brush, node), 1.0)
-                    self._observations.append((interactor, event, tag))
+        for logic in self._slice_logics() if name in _MODES else ():
+            node = logic.GetSliceNode()
+            interactor = unwrap(slicer.app.layoutManager()).sliceWidget(node.GetLayoutName()).sliceView().interactor()
+            for event in ("LeftButtonPressEvent", "MouseMoveEvent", "LeftButtonReleaseEvent"):
+                tag = interactor.AddObserver(event, partial(self._brush, node), 1.0)
+                self._observations.append((interactor, event, tag))
 
     def removeViewObservations(self):
         for interactor, _, tag in self._observations:
             interactor.RemoveObserver(tag)
         self._observations = []
+
+    def _show_source(self):
+        """Slicer puts a new source volume into every view that shows the segmentation."""
+        before, self._source = self._source, self._logic.GetSourceVolumeNode()
+        if self._source not in (None, before) and self.autoShowSourceVolumeNode:
+            for logic in self._slice_logics():
+                logic.GetSliceCompositeNode().SetBackgroundVolumeID(self._source.GetID())
+                logic.GetSliceCompositeNode().SetForegroundVolumeID(None)
+
+    def _slice_logics(self):
+        logics = slicer.app.applicationLogic().GetSliceLogics()
+        return [each for each in logics if self._logic.IsSegmentationDisplayableInView(each.GetSliceNode())]
 
     def _toggle(self, name, is_on):
         self.setActiveEffectByName(name if is_on else "")
@@ -106,6 +143,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
             )
             voxels[int(centre[2]), np.hypot(across, down) <= BRUSH_MM] = 1
         mode = getattr(logic, _MODES[logic.GetSegmentEditorNode().GetActiveEffectName()])
+        logic.SaveStateForUndo()
         logic.ModifySegmentByLabelmap(
             logic.GetSegmentationNode(), logic.GetCurrentSegmentID(), modifier, mode, True, False
         )

@@ -1,5 +1,6 @@
 """Slice views and their layout. Slicer's core draws each view off screen, and gets the mouse events."""
 
+import time
 from xml.etree import ElementTree
 
 import slicer
@@ -7,8 +8,11 @@ import vtk
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from host.binding import QT_MAJOR, Qt, QtCore, QtGui, QtWidgets
+from host.log import note
 
 _BUTTONS = {Qt.LeftButton: "Left", Qt.MiddleButton: "Middle", Qt.RightButton: "Right"}
+_KEY_SYMBOLS = {"[": "bracketleft", "]": "bracketright", "{": "braceleft", "}": "braceright"}
+_SECONDS_PER_FRAME = 1 / 60
 
 
 class qMRMLSliceView(QtWidgets.QWidget):
@@ -18,6 +22,7 @@ class qMRMLSliceView(QtWidgets.QWidget):
         self.setFocusPolicy(Qt.ClickFocus)
         self.setSizePolicy(QtWidgets.QSizePolicy.Ignored, QtWidgets.QSizePolicy.Ignored)
         self._logic, self._picture = logic, None
+        self._pauses, self._requested_at = 0, None
         self._window, renderer = vtk.vtkRenderWindow(), vtk.vtkRenderer()
         self._window.OffScreenRenderingOn()
         self._window.SetMultiSamples(0)
@@ -47,17 +52,30 @@ class qMRMLSliceView(QtWidgets.QWidget):
     def interactor(self):
         return self._interactor
 
+    def renderWindow(self):
+        return self._window
+
+    def VTKWidget(self):
+        return self
+
     def scheduleRender(self):
+        """A render that is overdue happens at once, whatever state the scene is in."""
         self._picture = None
         self.update()
+        self._requested_at = self._requested_at or time.monotonic()
+        is_held = self._pauses or slicer.mrmlScene.IsBatchProcessing() or not self.isVisible()
+        if time.monotonic() - self._requested_at > _SECONDS_PER_FRAME and not is_held:
+            self._pixels()
 
     def forceRender(self):
         self._picture = None
+        self._pixels()
         self.repaint()
 
     def _pixels(self):
         """Rows from the top, as the screen has them."""
         if self._picture is None:
+            self._requested_at = None
             connection = self._logic.GetImageDataConnection()
             self._slice.GetMapper().SetInputConnection(connection)
             self._slice.SetVisibility(connection is not None)
@@ -84,6 +102,14 @@ class qMRMLSliceView(QtWidgets.QWidget):
 
     def mousePressEvent(self, event):
         self._forward(event, f"{_BUTTONS.get(event.button())}ButtonPressEvent")
+
+    def mouseDoubleClickEvent(self, event):
+        self._forward(event, f"{_BUTTONS.get(event.button())}ButtonDoubleClickEvent")
+
+    def keyPressEvent(self, event):
+        if text := event.text():
+            self._interactor.SetKeyEventInformation(0, 0, text, 0, _KEY_SYMBOLS.get(text, text))
+            self._interactor.InvokeEvent("KeyPressEvent")
 
     def mouseReleaseEvent(self, event):
         self._forward(event, f"{_BUTTONS.get(event.button())}ButtonReleaseEvent")
@@ -118,6 +144,14 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
         column.setSpacing(0)
         column.addWidget(title)
         column.addWidget(self._view, 1)
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeRemovedEvent, self._announce_selection)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _announce_selection(self, scene, _event, removed):
+        """The view's list of volumes does so when a row above its selection goes, and linked views take it up."""
+        if removed.IsA("vtkMRMLVolumeNode") and not scene.IsClosing():
+            self._logic.StartSliceCompositeNodeInteraction(slicer.vtkMRMLSliceCompositeNode.BackgroundVolumeFlag)
+            self._logic.EndSliceCompositeNodeInteraction()
 
     def sliceLogic(self):
         return self._logic
@@ -129,33 +163,59 @@ class qMRMLSliceWidget(QtWidgets.QWidget):
 class qSlicerLayoutManager(QtCore.QObject):
     """Slicer's layout logic reads the description and makes the view nodes. Only slice views are shown."""
 
+    layout = QtCore.Property(int, lambda self: self._logic.GetLayoutNode().GetViewArrangement())
+
     def __init__(self, window, application_logic):
         super().__init__()
-        self._window, self._application_logic, self._widgets, self._shown = window, application_logic, {}, None
+        self._pages, self._application_logic, self._widgets, self._built = (
+            window.centralWidget(),
+            application_logic,
+            {},
+            {},
+        )
         self._logic = slicer.vtkMRMLLayoutLogic()
         self._logic.SetMRMLScene(slicer.mrmlScene)
+        self._logic.GetLayoutNode().AddObserver("ModifiedEvent", lambda *_: self._show())
 
     def layoutLogic(self):
         return self._logic
 
     def setLayout(self, layout):
         node = self._logic.GetLayoutNode()
+        if not node.IsLayoutDescription(layout):
+            note(f"Can't find layout: {layout}")
         node.SetViewArrangement(layout)
-        if layout != self._shown:
-            self._shown = layout
-            self._window.setCentralWidget(self._build(ElementTree.fromstring(node.GetCurrentLayoutDescription())))
+        self._show()
 
     def sliceWidget(self, name):
         return self._widgets.get(name)
 
+    def pauseRender(self):
+        for widget in self._widgets.values():
+            widget.sliceView()._pauses += 1
+
+    def resumeRender(self):
+        for widget in self._widgets.values():
+            widget.sliceView()._pauses = max(widget.sliceView()._pauses - 1, 0)
+
+    def _show(self):
+        if description := self._logic.GetLayoutNode().GetCurrentLayoutDescription():
+            if description not in self._built:
+                self._built[description] = self._build(ElementTree.fromstring(description))
+                self._pages.addWidget(self._built[description])
+            self._pages.setCurrentWidget(self._built[description])
+
     def _build(self, element):
-        if element.tag == "view":
-            name = element.get("singletontag")
-            node = slicer.mrmlScene.GetSingletonNode(name, element.get("class"))
+        if element.tag != "view":
+            splitter = QtWidgets.QSplitter(Qt.Horizontal if element.get("type") == "horizontal" else Qt.Vertical)
+            for item in element:
+                splitter.addWidget(self._build(item[0]))
+            splitter.setSizes([10 * int(item.get("splitSize", 500)) for item in element])
+            return splitter
+        if element.get("class") != "vtkMRMLSliceNode":
+            return QtWidgets.QWidget()
+        name = element.get("singletontag")
+        if name not in self._widgets:
+            node = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode")
             self._widgets[name] = qMRMLSliceWidget(node, self._application_logic)
-            return self._widgets[name]
-        splitter = QtWidgets.QSplitter(Qt.Horizontal if element.get("type") == "horizontal" else Qt.Vertical)
-        for item in element:
-            splitter.addWidget(self._build(item[0]))
-        splitter.setSizes([10 * int(item.get("splitSize")) for item in element])
-        return splitter
+        return self._widgets[name]

@@ -82,6 +82,7 @@ class ctkSliderWidget(QtWidgets.QWidget):
 class ctkPathLineEdit(QtWidgets.QWidget):
     Dirs, Files, DontResolveSymlinks = 1, 2, 2
     currentPathChanged = QtCore.Signal(str)
+    validInputChanged = QtCore.Signal(bool)
     currentPath = forwarded_property(str, "_line", "text")
     filters = plain_property(int, "filters", Dirs | Files)
     options = plain_property(int, "options", 0)
@@ -91,8 +92,17 @@ class ctkPathLineEdit(QtWidgets.QWidget):
         self._line, button = QtWidgets.QLineEdit(), QtWidgets.QToolButton()
         button.setText("…")
         _row(self, self._line, button)
-        self._line.textChanged.connect(self.currentPathChanged)
+        self._was_valid = False
+        self._line.textChanged.connect(self._announce)
         button.clicked.connect(lambda: self.browse())
+
+    def _announce(self, path):
+        """An empty path is no valid one, and is not announced as a path."""
+        was_valid, self._was_valid = self._was_valid, bool(path)
+        if path:
+            self.currentPathChanged.emit(path)
+        if bool(path) != was_valid:
+            self.validInputChanged.emit(bool(path))
 
     def browse(self):
         dialog = QtWidgets.QFileDialog

@@ -10,6 +10,7 @@ from support.missing import leave_out
 
 REPOSITORY = Path(__file__).parents[2]
 MODULE_FOLDERS = [REPOSITORY / name for name in ("WBDWISkeleton", "WBDWIAtlas", "UncertaintySeg")]
+IS_IN_SLICER = "PythonQt" in sys.modules
 WORKER_PYTHON = os.environ.get("WBDWI_PYTHON", sys.executable)  # the host's own has no torch
 
 
@@ -30,9 +31,10 @@ def wbdwi_command(*arguments):
 
 
 def host_command(*arguments, variables=None, **options):
-    """With Slicer's own arguments."""
+    """Another Slicer from within Slicer, or else the test host, with Slicer's own arguments."""
     environment = host_environment(**variables or {})
-    command = [host_python(), "-m", "host", "--testing", *map(str, arguments)]
+    application = [os.environ["WBDWI_SLICER"]] if IS_IN_SLICER else [host_python(), "-m", "host"]
+    command = [*application, "--testing", "--no-splash", *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False, **options)
 
 

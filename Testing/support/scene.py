@@ -9,6 +9,10 @@ import slicer
 MIP, AXIAL, ADC, CORONAL = "WBDWIMip", "WBDWIAxial", "WBDWIAdc", "WBDWICoronal"
 
 
+def add_volume(name):
+    return slicer.util.addVolumeFromArray(np.ones((4, 4, 4), np.int16), name=name)
+
+
 def segment(name):
     """MRML's own voxels of a segment, on the ADC volume."""
     masks, adc = slicer.util.getNode("WBDWI masks"), slicer.util.getNode("WBDWI ADC")
@@ -38,5 +42,5 @@ def is_red(colour):
 
 
 def distance_from_slice_mm(user, view, position_mm):
-    to_ras = slicer.util.arrayFromVTKMatrix(user.view(view)._logic.GetSliceNode().GetSliceToRAS())
+    to_ras = slicer.util.arrayFromVTKMatrix(user.slice_logic(view).GetSliceNode().GetSliceToRAS())
     return abs((position_mm * (-1, -1, 1) - to_ras[:3, 3]) @ to_ras[:3, 2])

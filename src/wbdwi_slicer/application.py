@@ -10,7 +10,6 @@ import slicer
 
 _PACKAGES = Path(__file__).resolve().parents[1]
 RESOURCES = (_PACKAGES if (_PACKAGES / "Resources").is_dir() else _PACKAGES.parent) / "Resources"  # built, or source
-LAYOUT_ID = 7391
 
 
 def setting(name: str) -> str:
@@ -97,17 +96,32 @@ def has_views() -> bool:
     return slicer.app.layoutManager() is not None
 
 
-def register_layout() -> None:
-    if has_views():
-        node = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
-        if not node.IsLayoutDescription(LAYOUT_ID):
-            node.AddLayoutDescription(LAYOUT_ID, (RESOURCES / "Layouts" / "Reading.xml").read_text(encoding="utf-8"))
+def ways_to_close() -> list[Any]:
+    """The window, and the menu and action that close the scene."""
+    window = main_window()
+    names = ("FileMenu", "FileCloseSceneAction")
+    return [window, *(slicer.util.findChild(window, name) for name in names)] if window else []
 
 
-def show_layout() -> None:
-    if has_views():
-        register_layout()
-        slicer.app.layoutManager().setLayout(LAYOUT_ID)
+def collapse_data_probe(collapsed: bool) -> bool:
+    """Returns whether it was collapsed before."""
+    if not (window := main_window()):
+        return collapsed
+    section = slicer.util.findChild(window, "DataProbeCollapsibleWidget")
+    before, section.collapsed = section.collapsed, collapsed
+    return bool(before)
+
+
+def clear_segment_editor_history(segmentation: Any) -> None:
+    """Of Slicer's own Segment Editor module, if it has been opened and is on that node."""
+    module = getattr(slicer.modules, "SegmentEditorWidget", None)
+    if module and module.editor.segmentationNode() is segmentation:
+        module.editor.undoEnabled = True  # which empties the history
+
+
+def load_terminology() -> None:
+    """Slicer's own lists have no code for bone marrow."""
+    slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(RESOURCES / "Terminology" / "Marrow.term.json"))
 
 
 def slice_view(name: str) -> tuple[Any, Any]:

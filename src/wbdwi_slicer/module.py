@@ -12,7 +12,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from wbdwi_slicer import application
+from wbdwi_slicer import application, layout
 from wbdwi_slicer.panels.panel import Panel
 from wbdwi_slicer.session import Session, shared_session
 
@@ -33,7 +33,7 @@ class Module(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = self.title
         parent.categories = ["Whole-Body DWI"]
-        parent.dependencies = ["Segmentations", "SegmentEditor", "Tables"]
+        parent.dependencies = ["Segmentations", "SegmentEditor", "Tables", "Terminologies"]
         parent.contributors = ["The SlicerWBDWI developers"]
         parent.helpText = self.help_text + _RESEARCH_USE
         parent.acknowledgementText = "The file LICENSE-DATA.md credits the anatomy that the bundled model learned from."
@@ -67,9 +67,10 @@ class Widget(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.session.listeners.append(self._refresh)
+        self._was_probe_collapsed = application.collapse_data_probe(True)  # it would push the panels out of sight
         self.session.turn_to(self.subject())
         if self.session.viewer:
-            application.show_layout()
+            layout.show()
         elif not self.session.task:
             self.session.reopen_stored_case()  # a scene that Slicer was started with came before the session
         for panel in self.panels:
@@ -82,6 +83,7 @@ class Widget(ScriptedLoadableModuleWidget):
             for panel in self.panels:
                 panel.exit()
             self.session.save()
+            application.collapse_data_probe(self._was_probe_collapsed)
 
     def cleanup(self) -> None:
         self.exit()

@@ -17,8 +17,10 @@ import slicer
 
 from wbdwi.core.errors import InputError
 from wbdwi.core.failures import EXPECTED, explain
-from wbdwi_slicer import application, packages
+from wbdwi_slicer import application, layout, packages
+from wbdwi_slicer.closing import ClosingWatch
 from wbdwi_slicer.scene.stored import stored_cases, stored_subject
+from wbdwi_slicer.scene.tables import exported_tables
 from wbdwi_slicer.tasks import Background, Task, Worker
 from wbdwi_slicer.unsaved import save_or_ask
 
@@ -56,6 +58,7 @@ class Session:
         self.message: Message | None = None
         self.listeners: list[Callable[[], None]] = []
         self.subject = "skeleton"  # or marrow: what to show of a case that has both
+        self.before_opening: Callable[[], None] | None = None  # for whatever else has the views
         self._then: Callable[[Any], object] = print
         self._written: Path | None = None
         self._polling = timer(0, self._poll)
@@ -65,7 +68,10 @@ class Session:
         scene.AddObserver(scene.StartCloseEvent, lambda *_: self.finish())
         scene.AddObserver(scene.EndImportEvent, lambda *_: self.reopen_stored_case())
         application.on_quit(self._wind_up)  # Slicer has unloaded its modules by then, so the scene is left alone
-        application.register_layout()
+        application.on_quit(layout.leave_out_of_next_start)
+        application.load_terminology()
+        layout.register()
+        self._closing = ClosingWatch(self._saved_nodes)
 
     def changed(self) -> None:
         for listener in self.listeners:
@@ -113,7 +119,7 @@ class Session:
         with self.reporting():
             self._make_way()
             self.close()
-            application.show_layout()
+            layout.show()
             self.load("Opening the case", partial(_read_case, folder, self.subject), self._show)
 
     def turn_to(self, subject: str) -> None:
@@ -134,6 +140,8 @@ class Session:
                 self.subject = stored_subject(besides=shown)
                 self.open(folders[-1])
             else:
+                for name in () if self.viewer else layout.VIEWS:
+                    layout.release_view(name)
                 self.message = Message(
                     "This scene's case folder is not on this computer. Its images and masks are in the scene; "
                     "to go on correcting them, copy the case here and open it."
@@ -150,7 +158,7 @@ class Session:
                 if self.task:
                     raise InputError("The masks cannot be changed while a job runs.", "Wait for it, or cancel it.")
                 self.viewer.take_drawing()
-                change(self.viewer.reading)
+                self.viewer.change(change)
             finally:
                 self.viewer.show_masks()
         if sliding:
@@ -189,6 +197,7 @@ class Session:
         """The scene is closing, which cannot be refused."""
         self._wind_up()
         self._drop_viewer()
+        layout.hand_back()
 
     def wait(self) -> None:
         """For scripts: until the job and what follows from it are done. Raises what went wrong."""
@@ -211,6 +220,11 @@ class Session:
             raise UnsavedError(f"Your corrections are NOT saved. {explain(error)[0]}", remedy) from error
         if self.message and isinstance(self.message.error, UnsavedError):
             self.message = None
+
+    def _saved_nodes(self) -> list[Any]:
+        """Those that hold nothing but what is in the case's folder or an export."""
+        is_saved = self.viewer and self.viewer.reading.is_saved
+        return [*exported_tables(), *(self.viewer.nodes.as_in_the_case() if self.viewer and is_saved else ())]
 
     def _keep_in_step(self) -> None:
         """Save what could not be saved before, and show what another program has written to the case."""
@@ -239,7 +253,8 @@ class Session:
         self._watching.stop()
         self.changed()  # first, so that the Segment Editor lets go of the nodes
         if viewer:
-            viewer.close()
+            with slicer.util.RenderBlocker():
+                viewer.close()
 
     def _make_way(self) -> None:
         self.cancel()
@@ -265,9 +280,13 @@ class Session:
     def _show(self, loaded: tuple[Reading, Mip]) -> None:
         from wbdwi_slicer.viewer.viewer import Viewer
 
-        self.viewer = Viewer(*loaded, self)
+        if self.before_opening:
+            self.before_opening()
+        with slicer.util.RenderBlocker():  # or Slicer would draw half-built nodes, and log an error for each
+            self.viewer = Viewer(*loaded, self)
+            kept = self.viewer.nodes.replace_stored()
         self._watching.start()
-        if kept := self.viewer.nodes.replace_stored():
+        if kept:
             self.message = Message(
                 f"The scene's masks differ from the case's, which are shown. The scene's are kept, hidden, as “{kept}”."
             )

@@ -22,7 +22,8 @@ MARROW = "marrow"  # on the Dixon images'
 
 def terminology(name: str) -> str:
     """A mask's category and type, as Slicer's `TerminologyEntry` tag spells them."""
-    context = "Segmentation category and type - DICOM master list"
+    listed_in = "SlicerWBDWI" if name == MARROW else "DICOM master list"  # the extension brings the first
+    context = f"Segmentation category and type - {listed_in}"
     return f"{context}~{_CODES[name]}~^^~Anatomic codes - DICOM master list~^^~^^"
 
 

@@ -10,7 +10,7 @@ import slicer
 
 from wbdwi.cli import summaries
 from wbdwi.core.errors import InputError
-from wbdwi_slicer import application
+from wbdwi_slicer import application, layout
 from wbdwi_slicer.panels.editor import Editor
 from wbdwi_slicer.panels.panel import Panel
 from wbdwi_slicer.session import Message, Session, timer
@@ -50,20 +50,21 @@ class AtlasPanel(Panel):
 
     def enter(self) -> None:
         self._tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self._leave_browser())
+        self.session.before_opening = self._close  # a case needs the views
 
     def exit(self) -> None:
         if self._tag is not None:
             slicer.mrmlScene.RemoveObserver(self._tag)
-        self._tag = None
+        self._tag = self.session.before_opening = None
         self._leave_browser()
 
     def _leave_browser(self) -> None:
         with self.session.reporting():
-            self._close()
+            if self.viewer:
+                self._close()
+                layout.hand_back()
 
     def show(self) -> None:
-        if self.session.viewer:
-            self._close()
         self.widget.enabled = not self.session.task
         self.ui.browser.setVisible(self.viewer is not None)
         self.ui.fade.enabled = self.ui.volunteer.currentIndex > 0
@@ -73,7 +74,7 @@ class AtlasPanel(Panel):
         if self._tag is not None:
             self.session.close()
             self._close()
-            application.show_layout()
+            layout.show()
             read = partial(_read_stratum, atlas, stratum)
             self.session.load("Opening the atlas", read, lambda loaded: self._show_stratum(stratum, *loaded))
 
@@ -96,7 +97,8 @@ class AtlasPanel(Panel):
             for each in part.entry["volunteers"]
         )
         _fill(self.ui.volunteer, ["The reference alone", *checks])
-        self.viewer = AtlasViewer(part, mean, anatomy, on_drawn=self._saving.start)
+        with slicer.util.RenderBlocker():
+            self.viewer = AtlasViewer(part, mean, anatomy, on_drawn=self._saving.start)
 
     def _show_volunteer(self) -> None:
         self._shown.show_volunteer(self.ui.volunteer.currentIndex - 1)

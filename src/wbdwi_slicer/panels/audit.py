@@ -24,10 +24,10 @@ class AuditPanel(CasePanel):
 
     def __init__(self, session: Session) -> None:
         super().__init__("Audit", session)
-        self._table = RegionTable(self, self.ui.findings, next_key="M", previous_key="B")
+        self._table = RegionTable(self, self.ui.findings, next_key="M", previous_key="Shift+M")
         self._regions: list[Voxels] = []
         self._cells: list[list[str]] = []
-        self.on(self.ui.labels, "currentPathChanged(QString)", lambda _: self._forget())
+        self.on_path(self.ui.labels, self._forget)
         self.on(self.ui.audit, "clicked()", self._audit)
 
     def applies(self) -> bool:

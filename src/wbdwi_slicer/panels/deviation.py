@@ -20,7 +20,7 @@ class DeviationPanel(CasePanel):
     def __init__(self, session: Session) -> None:
         super().__init__("Deviation", session)
         ui = self.ui
-        self._table = RegionTable(self, ui.clusters, next_key="M", previous_key="B")
+        self._table = RegionTable(self, ui.clusters, next_key="M", previous_key="Shift+M")
         self._listed: list[Voxels] = []
         self._listed_for: tuple[object, object] = (None, None)  # the clusters and the draft
         self.on(ui.exponent, "valueChanged(double)", lambda value: self.viewer.show(p_exponent=value, atlas_opacity=0))

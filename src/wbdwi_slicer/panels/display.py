@@ -69,6 +69,8 @@ class DisplayPanel(CasePanel):
 
     def _hide_or_show_layers(self) -> None:
         shown = self.viewer.display.layers
+        if self.viewer.unfade() and shown:
+            return
         self.viewer.show(layers=frozenset() if shown else self._hidden)
         self._hidden = shown
 

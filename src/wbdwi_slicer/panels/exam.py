@@ -32,13 +32,13 @@ class ExamPanel(Panel):
         ui.folder.filters = ctk.ctkPathLineEdit.Dirs
         self.on(self._typing, "timeout()", self._choose)
         for widget, signal, action in (
-            (ui.folder, "currentPathChanged(QString)", self._wait_for_typing),
             (ui.source, "activated(int)", self._change_source),
             (ui.studies, "activated(int)", self._choose),
             (ui.cases, "activated(int)", self._choose),
             (ui.volumes, "cellChanged(int,int)", self._forget),
         ):
             self.on(widget, signal, partial(self._turn_to_another_exam, action))
+        self.on_path(ui.folder, partial(self._turn_to_another_exam, self._wait_for_typing))
         self.on(ui.bValues, "textEdited(QString)", lambda _: self._wait_for_typing())
         self.on(ui.useVolumes, "clicked()", lambda: self._inspect(exam=self._sources.exam_of_volumes()))
         self.on(ui.choice, "activated(int)", self._choose_within)

@@ -1,5 +1,6 @@
 """The open case against an earlier one, and the reader's response categories."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ class FollowUpPanel(CasePanel):
         ui = self.ui
         self._found: dict[str, Any] | None = None  # comparison.json
         self._draft: object = None
-        self._baseline_stamps: object = None
+        self._has_baseline_changed: Callable[[], bool] = bool  # since the comparison
         self._watching = timer(WATCH_MS, self._check_baseline)
         ui.folder.filters = ctk.ctkPathLineEdit.Dirs
         for box, nothing in ((ui.category, "No category"), (ui.secondary, "No second pattern")):
@@ -30,7 +31,7 @@ class FollowUpPanel(CasePanel):
             table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
             table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
         self.on(ui.cases, "activated(int)", self._choose_saved)
-        self.on(ui.folder, "currentPathChanged(QString)", lambda _: self._forget())
+        self.on_path(ui.folder, self._forget)
         self.on(ui.compare, "clicked()", lambda: self._compare(open_report=False))
         self.on(ui.report, "clicked()", lambda: self._compare(open_report=True))
         self.on(ui.lesions, "cellClicked(int,int)", lambda row, _: self._look_at(row))
@@ -64,19 +65,8 @@ class FollowUpPanel(CasePanel):
     def _forget(self) -> None:
         self._found, self.ui.samePatient.checked = None, False
 
-    def _stamp_baseline(self) -> object:
-        from wbdwi.formats.case import Case
-        from wbdwi.workflows.reading import stamps_of
-
-        return stamps_of(Case(self._visits()["baseline"]))
-
     def _check_baseline(self) -> None:
-        if (
-            self._found
-            and self.session.viewer
-            and not self.session.task
-            and self._stamp_baseline() != self._baseline_stamps
-        ):
+        if self._found and self.session.viewer and not self.session.task and self._has_baseline_changed():
             self._found, self.session.message = None, Message("The baseline has changed. Compare the visits again.")
             self.session.changed()
 
@@ -92,7 +82,7 @@ class FollowUpPanel(CasePanel):
     def _compare(self, *, open_report: bool) -> None:
         name = application.case_name(self.viewer.reading.provenance["fingerprint"])
         out = application.cases_folder() / "comparisons" / name
-        self._found, self._baseline_stamps = None, self._stamp_baseline()
+        self._found, self._has_baseline_changed = None, _watch(self._visits()["baseline"])
 
         def compared(found: dict[str, Any]) -> None:
             self._show_comparison(found)
@@ -160,6 +150,15 @@ class FollowUpPanel(CasePanel):
         elif centre_mm := lesion["follow_up_centre_mm"]:
             index = np.rint(grid.to_index(centre_mm)).astype(int)
             self.viewer.look_at(int(np.ravel_multi_index(tuple(index), grid.shape, mode="clip")))
+
+
+def _watch(folder: Path) -> Callable[[], bool]:
+    """A function that says whether the case has been changed since now."""
+    from wbdwi.formats.case import Case
+    from wbdwi.workflows.reading import stamps_of
+
+    before = stamps_of(Case(folder))
+    return lambda: stamps_of(Case(folder)) != before
 
 
 def _fill(table: Any, rows: list[list[str]]) -> None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import qt
 
 from wbdwi_slicer import application
+from wbdwi_slicer.keys import passed_to_slicer
 from wbdwi_slicer.session import Session
 
 if TYPE_CHECKING:
@@ -73,10 +75,15 @@ class Panel:
 
         widget.connect(signal, act)
 
+    def on_path(self, box: Any, action: Callable[[], object]) -> None:
+        """When a path box changes. One that is emptied says only that it is no longer valid."""
+        self.on(box, "currentPathChanged(QString)", lambda _: action())
+        self.on(box, "validInputChanged(bool)", lambda is_valid: is_valid or action())
+
     def keep_in_setting(self, box: Any, name: str, default: Callable[[], object] = str) -> None:
         """A path box that shows the setting, or `default` while that is empty."""
         self._setting_boxes.append(kept := SettingBox(box, name, default))
-        self.on(box, "currentPathChanged(QString)", kept.store)
+        self.on_path(box, lambda: kept.store(box.currentPath))
 
     def on_keys(self, keys: list[str], action: Callable[[], object]) -> None:
         """While the module is the current one, and the panel is in use."""
@@ -84,8 +91,12 @@ class Panel:
         for key in keys if window else ():
             shortcut = qt.QShortcut(qt.QKeySequence(key), window)
             shortcut.enabled = False
-            self.on(shortcut, "activated()", lambda: self.widget.enabled and not self.widget.isHidden() and action())
+            self.on(shortcut, "activated()", partial(self._press, key, shortcut, action))
             self._shortcuts.append(shortcut)
+
+    def _press(self, key: str, shortcut: Any, action: Callable[[], object]) -> None:
+        if not passed_to_slicer(key, shortcut) and self.widget.enabled and not self.widget.isHidden():
+            action()
 
 
 class CasePanel(Panel):

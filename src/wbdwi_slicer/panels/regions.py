@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ class RegionTable:
         self._regions: Sequence[Voxels] = ()
         self._cells: list[list[str]] = []
         self._row = -1  # the last that was looked at
+        self._case: Callable[[], object] = lambda: None  # the viewer that `_row` is of
         table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         panel.on(table, "cellClicked(int,int)", lambda row, _: self._go_to(row))
         panel.on(table, "currentCellChanged(int,int,int,int)", lambda row, *_: self._go_to(row))
@@ -25,6 +27,8 @@ class RegionTable:
         panel.on_keys([previous_key], lambda: self._step(-1))
 
     def show(self, regions: Sequence[Voxels], cells: Callable[[], list[list[str]]]) -> None:
+        if self._case() is not self._panel.viewer:
+            self._case, self._row = weakref.ref(self._panel.viewer), -1
         if regions is not self._regions:
             self._regions = regions
             self._fill(cells())
@@ -50,8 +54,9 @@ class RegionTable:
     def _step(self, by: int) -> None:
         """After a removal, the next region has moved up into the row that was being looked at."""
         has_left = self._panel.viewer.place_of_point(self._regions) is None and self._row >= 0
+        row = 0 if self._row < 0 and by < 0 else self._row  # back from the start is the last
         if self._regions:
-            self._go_to((self._row + by - (has_left and by > 0)) % len(self._regions))
+            self._go_to((row + by - (has_left and by > 0)) % len(self._regions))
 
     def _go_to(self, row: int) -> None:
         if row >= 0:

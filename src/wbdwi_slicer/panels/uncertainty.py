@@ -30,7 +30,7 @@ class UncertaintyPanel(CasePanel):
         self._use_brush = use_brush
         actions: dict[str, Callable[[], None]] = {
             "K": partial(self._decide, keep=True),
-            "R": partial(self._decide, keep=False),
+            "L": partial(self._decide, keep=False),
             "E": self._edit,
         }
         for button, (key, action) in zip(

@@ -28,13 +28,13 @@ class CaseNodes:
         self._shown: dict[str, Voxels] = {}
         self._is_showing = False
         self.is_drawn_on = False
-        first, second, window = "high b", "ADC", _ADC_WINDOW_UM2_S
+        second, window = "ADC", _ADC_WINDOW_UM2_S
         if reading.subject == "marrow":
-            first, window = "Dixon", (0, 1)
             second = "fat fraction" if "marrow_fat_fraction" in reading.maps else "marrow probability"
-        self.dwi = self._add("vtkMRMLScalarVolumeNode", f"WBDWI {first}")
+            window = (0, 1)
+        self.dwi = self._add("vtkMRMLScalarVolumeNode", "WBDWI image")
         self.adc = self._add("vtkMRMLScalarVolumeNode", f"WBDWI {second}")
-        self.doubt = self._add("vtkMRMLScalarVolumeNode", "WBDWI uncertainty")
+        self.doubt = self._add("vtkMRMLScalarVolumeNode", "WBDWI overlay")
         self.mip = self._add("vtkMRMLVectorVolumeNode", "WBDWI MIP")
         for node in (self.mip, self.mip.GetDisplayNode(), self.doubt, self.doubt.GetDisplayNode()):
             node.SetSaveWithScene(False)
@@ -61,12 +61,15 @@ class CaseNodes:
             self.masks.AddObserver(self.masks.TransformModifiedEvent, moved),
         ]
 
-    def show_dwi(self, image: Volume) -> None:
+    def show_dwi(self, image: Volume, name: str) -> None:
+        """Slicer writes a volume's name in the corner of each view, so the name follows what it holds."""
+        self.dwi.SetName(f"WBDWI {name}")
         is_the_cases = image is self._reading.image
         show_array(self.dwi, image.array.copy() if is_the_cases else image.array, image.grid)
 
-    def show_overlay(self, levels: Volume, colour: str, *, is_image: bool = False) -> None:
+    def show_overlay(self, levels: Volume, name: str, colour: str, *, is_image: bool = False) -> None:
         """`levels` run from 0 to 255. Unless they are an image, the lowest are left clear."""
+        self.doubt.SetName(f"WBDWI {name}")
         show_array(self.doubt, levels.array, levels.grid)
         display = self.doubt.GetDisplayNode()
         display.SetAndObserveColorNodeID(f"vtkMRMLColorTableNode{colour}")
@@ -79,12 +82,12 @@ class CaseNodes:
             show_array(self.mip, picture[None], plane)
 
     def show_masks(self, masks: Mapping[str, Voxels]) -> None:
+        """A segment that already holds its mask is left alone: writing to it ends an editor's Undo and Redo."""
         self._is_showing = True
         for name, mask in masks.items():
-            if mask is not self._shown.get(name):
-                segment = self.masks.GetSegmentation().GetSegment(name) or self._add_segment(name)
-                show_mask(segment, mask)
-                self._shown[name] = mask
+            shown, self._shown[name] = self._shown.get(name), mask
+            if shown is None or (mask is not shown and mask != shown):
+                show_mask(self.masks.GetSegmentation().GetSegment(name) or self._add_segment(name), mask)
         self._is_showing = False
 
     def drawn_masks(self) -> dict[str, Voxels]:
@@ -97,6 +100,10 @@ class CaseNodes:
             elif (mask := mask_of(segment, shown.grid)) != shown:
                 drawn[name] = self._shown[name] = mask
         return drawn
+
+    def as_in_the_case(self) -> list[Any]:
+        """The nodes, without a segmentation that holds something of the reader's own."""
+        return [node for node in self.owned if node is not self.masks or not self._holds_more(node)]
 
     def replace_stored(self) -> str | None:
         """Remove the nodes that a saved scene brought for this exam. Masks that differ stay; returns their name."""

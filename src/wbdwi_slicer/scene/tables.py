@@ -8,6 +8,13 @@ import slicer
 from vtkmodules.vtkCommonCore import vtkDoubleArray, vtkStringArray
 
 _TEXT_COLUMNS = ("region", "kind", "bone", "side", "pattern")
+_LOADED_AT = "WBDWI.LoadedAt"  # VTK's modification time of the table's cells
+
+
+def exported_tables() -> list[Any]:
+    """Those that are still as they were exported."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLTableNode")
+    return [node for node in nodes if node.GetAttribute(_LOADED_AT) == str(node.GetTable().GetMTime())]
 
 
 def load_table(path: Path, name: str) -> Any:
@@ -21,4 +28,5 @@ def load_table(path: Path, name: str) -> Any:
             column.InsertNextValue(row[place] if title in _TEXT_COLUMNS else float(row[place] or "nan"))
         node.GetTable().AddColumn(column)
     node.SetUseColumnTitleAsColumnHeader(True)
+    node.SetAttribute(_LOADED_AT, str(node.GetTable().GetMTime()))
     return node

@@ -14,10 +14,11 @@ from wbdwi.core.strata import TISSUES
 from wbdwi.core.volume import Volume
 from wbdwi.formats.atlas import VOIS, Part
 from wbdwi_slicer import application
+from wbdwi_slicer.layout import AXIAL_ADC, AXIAL_DWI, CORONAL, MIP
 from wbdwi_slicer.scene.convert import show_array
 from wbdwi_slicer.scene.nodes import add_node, observe_segments, remove_node
 from wbdwi_slicer.unsaved import save_or_ask
-from wbdwi_slicer.viewer.views import AXIAL_ADC, AXIAL_DWI, CORONAL, MIP, View
+from wbdwi_slicer.viewer.view import View
 
 _SAMPLE_STRIDE = 7
 
@@ -48,7 +49,7 @@ class AtlasViewer:
         self.part, self._is_saved = part, True
         self.masks = self._read_vois()
         self.dwi, self._reference, self._volunteer = (
-            _add("vtkMRMLScalarVolumeNode", name) for name in ("image", "reference", "volunteer")
+            _add("vtkMRMLScalarVolumeNode", name) for name in ("high b mean", "reference", "volunteer")
         )
         mean.show_in(self.dwi)
         anatomy.show_in(self._reference)
@@ -60,16 +61,16 @@ class AtlasViewer:
             on_drawn()
 
         self._tags = observe_segments(self.masks, drawn)
-        shown = {MIP: self.dwi, AXIAL_DWI: self.dwi, AXIAL_ADC: self._reference, CORONAL: self._reference}
-        self._views = {name: View(name, node) for name, node in shown.items()} if application.has_views() else {}
+        image, reference = (self.dwi, "Atlas"), (self._reference, "Ref")
+        shown = {MIP: image, AXIAL_DWI: image, AXIAL_ADC: reference, CORONAL: reference}
+        self._views = {name: View(name, *each) for name, each in shown.items()} if application.has_views() else {}
         for name, view in self._views.items():
             view.face_voxels(mean.image.grid, "coronal" if name in (MIP, CORONAL) else "axial")
-            view.layers.SetForegroundVolumeID(None)
             view.fit()
-        self._label({MIP: "Atlas", AXIAL_DWI: "Atlas", AXIAL_ADC: "Ref", CORONAL: "Ref"})
 
     def show_image(self, name: str) -> None:
         Picture.read(self.part, name).show_in(self.dwi)
+        self.dwi.SetName(f"WBDWI atlas {name.replace('_', ' ')}")
 
     def show_volunteer(self, place: int) -> None:
         """Nobody for −1."""
@@ -77,7 +78,7 @@ class AtlasViewer:
             line = self.part.entry["volunteers"][place]["line"]
             Picture.read(self.part, f"registered/line-{line:d}").show_in(self._volunteer)
         for name in self._views.keys() & {AXIAL_ADC, CORONAL}:
-            self._views[name].layers.SetForegroundVolumeID(self._volunteer.GetID() if place >= 0 else None)
+            self._views[name].overlay(self._volunteer if place >= 0 else None)
 
     def fade(self, opacity: float) -> None:
         for view in self._views.values():
@@ -91,11 +92,12 @@ class AtlasViewer:
     def close(self) -> None:
         for tag in self._tags:
             self.masks.RemoveObserver(tag)
-        self.show_volunteer(-1)
-        self._label({MIP: "MIP"})
+        for view in self._views.values():
+            view.release()
         save_or_ask("VOIs", self.save_vois, self._write_vois, f"vois-{self.part.entry['name']}")
-        for node in (self.dwi, self._reference, self._volunteer, self.masks):
-            remove_node(node)
+        with slicer.util.RenderBlocker():
+            for node in (self.dwi, self._reference, self._volunteer, self.masks):
+                remove_node(node)
 
     def _write_vois(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -106,10 +108,6 @@ class AtlasViewer:
                 raise InputError(
                     "The VOIs are NOT saved: their folder is read-only or full.", "The next stroke tries again."
                 )
-
-    def _label(self, labels: dict[str, str]) -> None:
-        for name in self._views.keys() & labels.keys():
-            self._views[name].node.SetLayoutLabel(labels[name])
 
     def _read_vois(self) -> Any:
         node, path = _add("vtkMRMLSegmentationNode", "VOIs"), self.part.folder / VOIS

@@ -33,7 +33,7 @@ class Mouse:
         }
         for view in views.all:
             handlers = on_mip if view is views.mip else {"LeftButtonPressEvent": partial(self._press_slice, view)}
-            for event, handler in handlers.items():
+            for event, handler in (handlers | {"LeftButtonDoubleClickEvent": self._double_click}).items():
                 observer = partial(self._handle, handler)
                 self._tags[view.interactor, event] = view.interactor.AddObserver(event, observer, _PRIORITY)
 
@@ -52,6 +52,10 @@ class Mouse:
     def _press_slice(self, view: View, pixel: tuple[int, int]) -> bool:
         self._viewer.click_slice(view.position_mm(pixel))
         return self._viewer.tool in ("add", "remove")
+
+    def _double_click(self, _: tuple[int, int]) -> bool:
+        """With a tool in hand, its first click has done the work. Slicer would go on to maximise the view."""
+        return self._viewer.tool != "look"
 
     def _press(self, pixel: tuple[int, int]) -> bool:
         self._path, self._is_dragging = [pixel], False

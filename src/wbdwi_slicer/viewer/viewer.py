@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from wbdwi_slicer.scene.case_nodes import CaseNodes
 from wbdwi_slicer.session import Session, timer
 from wbdwi_slicer.viewer.mip import AUDIT_COLOUR, Mip
 from wbdwi_slicer.viewer.mouse import Mouse
+from wbdwi_slicer.viewer.other_editors import OtherEditors
 from wbdwi_slicer.viewer.views import Views
 
 _SLICE_WHITE = 0.8  # of the MIP's white: a slice is darker than the brightest of many
@@ -60,12 +61,13 @@ class Viewer:
         self._figures: Figures | None = None
         self._taking = timer(0, session.take_drawing, once=True)  # a stroke changes the segmentation several times
         self.nodes = CaseNodes(reading, on_drawn=self._taking.start)
+        self._editors = OtherEditors(self.nodes)
         self.views = self._make_views() if application.has_views() else None
         self._overlay: object = None  # what the uncertainty node holds
         self._mouse = Mouse(self, self.views) if self.views else None
         self._removal_tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeRemovedEvent, self._check_nodes)
         self._closing = timer(0, session.finish, once=True)
-        self.nodes.show_dwi(mip.image)
+        self.nodes.show_dwi(mip.image, self._image_name())
         self._show_window()
         self.show_masks()
         if self.views:
@@ -109,11 +111,20 @@ class Viewer:
         is_new_image = (now.image, now.computed_b) != (before.image, before.computed_b)
         if is_new_image:
             self.mip.choose_image(now.image, now.computed_b)
-            self.nodes.show_dwi(self.mip.image)
+            self.nodes.show_dwi(self.mip.image, self._image_name())
         if is_new_image or now.brightness != before.brightness:
             self._show_window()
+        if now.layers != before.layers:
+            self.unfade()
         self.show_masks()
         self._session.changed()
+
+    def unfade(self) -> bool:
+        """Slicer's own G key fades the outlines away. Brings them back, and returns whether they were faded."""
+        display = self.nodes.masks.GetDisplayNode()
+        was_faded = display.GetOpacity() < 1
+        display.SetOpacity(1)
+        return bool(was_faded)
 
     def turn(self, degrees: float) -> None:
         self.show(degrees=(self.display.degrees + degrees + 180) % 360 - 180)
@@ -176,6 +187,13 @@ class Viewer:
         name = "marrow" if self.is_marrow else self.cut_from
         self._session.edit(lambda reading: reading.cut(name, self.mip.behind(outline_mm, self.display.degrees)))
 
+    def change(self, change: Callable[[Reading], object]) -> None:
+        """A correction that does not come from an editor."""
+        before = self.reading.draft
+        change(self.reading)
+        if self.reading.draft is not before:
+            self._editors.forget_history()
+
     def take_drawing(self) -> None:
         """What an editor has changed in the segments becomes a correction."""
         if self.nodes.is_drawn_on:
@@ -190,6 +208,7 @@ class Viewer:
         slicer.mrmlScene.RemoveObserver(self._removal_tag)
         self._taking.stop()
         self._closing.stop()
+        self._editors.close()
         if self.views and self._mouse:
             self._mouse.close()
             self.views.close()
@@ -211,13 +230,15 @@ class Viewer:
         if wanted and wanted is not self._overlay:
             self._overlay = wanted
             if isinstance(wanted, Voxels):
-                self.nodes.show_overlay(_filling_the_scale(wanted.mask()), "Magenta")
+                name = "t-map clusters" if wanted is clusters else "label audit"
+                self.nodes.show_overlay(_filling_the_scale(wanted.mask()), name, "Magenta")
             elif wanted == "atlas":
                 mean = reading.case.read_map("atlas_mean")
                 levels = grey_levels(mean.array, _SLICE_WHITE * white_level(mean.array))
-                self.nodes.show_overlay(mean.with_array(levels), "Green", is_image=True)
+                self.nodes.show_overlay(mean.with_array(levels), "mean of the normal atlas", "Green", is_image=True)
             else:  # the epistemic part is small, and the paper's maps are not in bits
-                self.nodes.show_overlay(_filling_the_scale(reading.uncertainty(wanted)), "Yellow")
+                name = wanted if wanted == "uncertainty" else f"{wanted} uncertainty"
+                self.nodes.show_overlay(_filling_the_scale(reading.uncertainty(wanted)), name, "Yellow")
         return self.nodes.doubt if wanted else None
 
     def _click(self, voxel: int | None) -> None:
@@ -234,6 +255,10 @@ class Viewer:
         """Deleting one of the case's nodes closes the case."""
         if not all(slicer.mrmlScene.IsNodePresent(node) for node in self.nodes.owned):
             self._closing.start()
+
+    def _image_name(self) -> str:
+        names = {"acquired": "high b", "computed": f"computed b{self.display.computed_b:g}", "vcdwi": "vcDWI"}
+        return "Dixon" if self.is_marrow else names[self.display.image]
 
     def _show_window(self) -> None:
         white = self.mip.white * (1 if self.is_marrow else _SLICE_WHITE)

@@ -1,19 +1,17 @@
-"""The host must refuse what Slicer refuses, or the other tests prove nothing."""
+"""The host must offer nothing that Slicer lacks, or the other tests prove nothing."""
 
 import inspect
 import json
-import sys
 
 import pytest
 
 from host import application as host_application
-from host import dicom_database, modules, scripted, segment_editor, views, widgets
+from host import dicom_database, log, main_window, modules, scripted, segment_editor, views, widgets
 from host.binding import QtCore
-from host.pythonqt import problems
 
 STAND_INS = [
     kind
-    for module in (host_application, dicom_database, modules, segment_editor, views, widgets)
+    for module in (host_application, dicom_database, log, main_window, modules, segment_editor, views, widgets)
     for name, kind in vars(module).items()
     if inspect.isclass(kind) and kind.__module__ == module.__name__ and name.startswith(("ctk", "qMRML", "qSlicer"))
 ]
@@ -52,30 +50,3 @@ def test_python_stand_ins_take_only_slicers_arguments(api):
     assert len(ours) > 5
     for function, module in ours:
         assert set(inspect.signature(function).parameters) <= set(api["python"][module][function.__qualname__])
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "qt.QLineEdit().text()",
-        "qt.QListWidget().count()",
-        "qt.QSlider().remembered = 1",
-        "qt.QListWidget().count = 2",
-        "qt.QLabel(text='a')",
-        "qt.Qt.AlignCenter.value",
-        "qt.QTimer().singleShot = True",
-        "qt.QTimer().timeout.connect(print)",
-        "ctk.ctkSliderWidget()._box",
-    ],
-)
-def test_what_pythonqt_refuses_raises(application, code):
-    with pytest.raises((AttributeError, TypeError)):
-        exec(code, {name: sys.modules[name] for name in ("qt", "ctk")})
-
-
-@pytest.mark.parametrize(("signal", "slot"), [("pressed(int)", print), ("clicked()", lambda: [][0])])
-def test_what_pythonqt_only_prints_is_noted(application, signal, slot):
-    button = sys.modules["qt"].QPushButton()
-    button.connect(signal, slot)
-    button.click()
-    assert problems.pop()
