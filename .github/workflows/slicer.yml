@@ -1,4 +1,4 @@
-# The modules' self-tests in desktop Slicer, which the test host only stands in for.
+# The modules' self-tests and the GUI tests in desktop Slicer, which the test host only stands in for.
 name: Slicer
 on: [push, pull_request, workflow_dispatch]
 permissions:
@@ -9,6 +9,9 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v7
+        with:
+          python-version-file: .python-version
       - name: Install Slicer's latest release
         run: |
           sudo apt-get update
@@ -16,4 +19,4 @@ jobs:
           mkdir "$RUNNER_TEMP/slicer"
           curl -fL 'https://download.slicer.org/download?os=linux&stability=release' |
             tar -xz --strip-components=1 -C "$RUNNER_TEMP/slicer"
-      - run: xvfb-run -a make test-slicer SLICER="$RUNNER_TEMP/slicer/Slicer"
+      - run: xvfb-run -a -s "-screen 0 1920x1200x24" make test-slicer SLICER="$RUNNER_TEMP/slicer/Slicer"
