@@ -1,10 +1,11 @@
-"""The demo from an installed package, far from the checkout and the shared data."""
+"""An installed package, far from the checkout."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -28,18 +29,26 @@ def source(repository, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_demo_runs_from_an_installed_package(source, tmp_path, origin):
-    requirement = f"git+{source.as_uri()}"
-    if origin == "wheel":
-        python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path / "dist", source)
-        (requirement,) = (tmp_path / "dist").glob("*.whl")
-    python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", requirement)
-    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "site"), "WBDWI_SHARED": "absent"}}
-    assert str(tmp_path / "site") in python("-c", "import wbdwi; print(wbdwi.__file__)", **options)
+def install(requirement, folder):
+    """Returns a function that runs the installed command."""
+    python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", folder / "site", requirement)
+    options = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": str(folder / "site"), "WBDWI_SHARED": "absent"}}
+    assert str(folder / "site") in python("-c", "import wbdwi; print(wbdwi.__file__)", **options)
+    return partial(python, folder / "site" / "bin" / "wbdwi", **options)
 
-    assert "report.html" in python(tmp_path / "site" / "bin" / "wbdwi", "demo", **options)
+
+def test_wheel_runs_the_demo_and_a_real_exam(source, real_data, tmp_path):
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path / "dist", source)
+    wbdwi = install(*(tmp_path / "dist").glob("*.whl"), tmp_path)
+    assert "The installation works" in wbdwi("doctor")
+    assert "report.html" in wbdwi("analyze", real_data / "dicom" / "siemens-pelvis-a", "--out", "real")
+
+    assert "report.html" in wbdwi("demo")
     results = json.loads((tmp_path / "wbdwi-demo" / "results.json").read_bytes())
     truth = json.loads((tmp_path / "wbdwi-demo" / "simulation" / "truth" / "truth.json").read_bytes())
     assert results["lesions"]["tdv_ml"] == pytest.approx(truth["tdv_ml"], rel=0.3)
     shutil.rmtree(tmp_path / "wbdwi-demo")
+
+
+def test_package_from_a_git_address_works(source, tmp_path):
+    assert "The installation works" in install(f"git+{source.as_uri()}", tmp_path)("doctor")
