@@ -184,12 +184,14 @@ def test_undo_and_clear_of_slicers_own_editor_count(reader, case):
     masks, before_ml, history = reader.viewer.nodes.masks, segment_ml("lesions"), slicer.vtkSegmentationHistory()
     history.SetSegmentation(masks.GetSegmentation())
     history.SaveState()
-    slicer.vtkSlicerSegmentationsModuleLogic.ClearSegment(masks, "lesions")
+    assert erase_the_lower_half(reader) < before_ml
     reader.settle()
-    assert shown_tdv_ml(reader) == saved(case)["lesions"]["tdv_ml"] == 0
     history.RestorePreviousState()
     reader.settle()
     assert saved(case)["lesions"]["tdv_ml"] == pytest.approx(before_ml)
+    slicer.vtkSlicerSegmentationsModuleLogic.ClearSegment(masks, "lesions")
+    reader.settle()
+    assert shown_tdv_ml(reader) == saved(case)["lesions"]["tdv_ml"] == 0
 
 
 def test_hardened_transform_is_no_correction(reader):

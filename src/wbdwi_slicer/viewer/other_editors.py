@@ -30,6 +30,7 @@ class OtherEditors:
 
     def close(self) -> None:
         self._checking.stop()
+        self._checking.disconnect("timeout()", self._check)  # or the timer would keep the case in memory
         while self._tags:
             observed, tag = self._tags.popitem()
             observed.RemoveObserver(tag)
