@@ -9,7 +9,8 @@ import SimpleITK as sitk
 import slicer
 
 from support import exams
-from support.processes import MODULE_FOLDERS, WORKER_PYTHON, host_command
+from support.masks import write_seg
+from support.processes import MODULE_FOLDERS, WORKER_PYTHON, host_command, wbdwi_command
 from support.scene import saved, segment, shown_tdv_ml
 
 OPEN_ALL = """
@@ -46,6 +47,19 @@ def test_study_from_the_dicom_database(user, tmp_path, request):
     user.choose("Exam.source", "DICOM database")
     user.choose("Exam.studies", "Simulated")
     assert compute_maps(user).grid.shape[0] == 16
+
+
+def test_exam_that_a_batch_has_done_opens_that_case_with_its_dicom_mask(user, tmp_path):
+    exams.write_dicom(tmp_path / "root" / "exam", [one := exams.station()])
+    wbdwi_command("batch", tmp_path / "root", "--out", tmp_path / "cohort", "--job", "maps")
+    (case,) = (tmp_path / "cohort" / "cases").iterdir()
+    lesion = np.indices(one.grid.shape)[0] < 2
+    write_seg(case / "edited" / "lesions.dcm", {"Lesion": lesion}, grid=one.grid)
+    user.enter("WBDWIAtlas")
+    user.load(tmp_path / "root" / "exam")
+    user.click("Exam.openCase")
+    user.wait()
+    assert user.viewer.reading.case.folder == case and (segment("lesions") == lesion).all()
 
 
 def test_b_values_that_the_headers_lack_are_typed_for_one_exam(user, tmp_path):

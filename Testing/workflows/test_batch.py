@@ -9,16 +9,19 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+import SimpleITK as sitk
 
 import wbdwi
 from support.cohorts import BROKEN, add_broken_exams, cluster, kill_while_busy, rows_by_source, write_times
-from support.exams import rewrite, snapshot, station, write_dicom, write_images
+from support.exams import rewrite, snapshot, station, true_adc, write_dicom, write_images
 from support.processes import host_command
 from wbdwi.cli.main import main
 from wbdwi.core.atomic import staging_in
 from wbdwi.core.progress import silent
+from wbdwi.formats.cohort import find_case
 from wbdwi.formats.exam_finder import find_exams
 from wbdwi.formats.segmentations import write_mask
 from wbdwi.workflows.spreading import Spreading
@@ -89,6 +92,7 @@ def test_changes_are_run_again_and_lose_no_correction(tmp_path):
     assert run()["run"] == 1
     assert rows_by_source(out)["b"]["tdv_ml"] == ""
     assert len(list(out.glob("replaced/*/edited/lesions.seg.nrrd"))) == 1
+    assert "corrections-set-aside" in rows_by_source(out)["b"]["warnings"]
 
     assert run(fit="weighted")["run"] == 2
     assert "weighted" in (out / "cases" / a["case"] / "provenance.json").read_text().split('"')
@@ -96,6 +100,67 @@ def test_changes_are_run_again_and_lose_no_correction(tmp_path):
 
     (out / "cases" / a["case"] / "identity.json").write_text("{")
     assert run(fit="weighted")["failures"].keys() == {a["case"]}
+
+
+def test_case_follows_its_images_whatever_their_folder_is_called(tmp_path):
+    root, out, one = tmp_path / "root", tmp_path / "out", station()
+    study = write_dicom(root / "dicom", [one], "a")
+    write_images(root / "x", station(gain=2))
+    write_images(root / "y", station(gain=3))
+    run = partial(wbdwi.batch, root, out, job="maps", workers=2)
+
+    def cases():
+        return {source: (row["case"], row["tdv_ml"]) for source, row in rows_by_source(out).items()}
+
+    run()
+    before = {}
+    for slices, (source, (name, _)) in enumerate(cases().items(), start=1):
+        mask = one.images[50].with_array(np.indices(one.grid.shape)[0] < slices)
+        write_mask(mask, "lesions", out / "cases" / name / "edited" / "lesions.seg.nrrd")
+        before[source] = name, str(round(mask.array.sum() * one.grid.voxel_ml, 4))
+
+    study.write_derived("ADC", one.images[50].with_array(true_adc(one.grid)), 900, [50, 900])
+    for old, new in (("dicom", "renamed"), ("x", "z"), ("y", "x")):
+        (root / old).rename(root / new)
+    run()
+    assert cases() == {"renamed": before["dicom/series001"], "z": before["x"], "x": before["y"]}
+    assert run()["run"] == 0 and not (out / "replaced").exists()
+
+    for gain, tdv_ml in ((4, ""), (2, before["x"][1])):
+        write_images(root / "z", station(gain=gain))
+        run()
+        assert cases()["z"] == (before["x"][0], tdv_ml)
+
+    shutil.copytree(root / "x", root / "copy")
+    run()
+    shutil.rmtree(root / "x")
+    run()
+    assert cases()["copy"] == before["y"]
+
+    fingerprint, case = wbdwi.inspect(root / "z")["fingerprint"], out / "cases" / before["x"][0]
+    wbdwi.maps(root / "z", tmp_path / "Slicer's" / "uncorrected")
+    assert find_case(fingerprint, tmp_path / "Slicer's", root / "z") == find_case(fingerprint, out, None) == case
+    assert find_case("another", out, root / "z") is None
+
+
+def test_numbered_patients_are_neither_b_values_nor_stations(tmp_path):
+    for number, name in enumerate(("B001", "B002", "b50", "ST001", "ST002")):
+        write_images(tmp_path / "site" / name, station(start_mm=35 * number))
+    for b_value in (50, 900):
+        write_images(tmp_path / "one" / f"b{b_value}" / "station1", station(b_values=[b_value]))
+    found = [exam.path.as_posix() for exam in find_exams(tmp_path, silent)]
+    assert found == ["one", "site/B001", "site/B002", "site/ST001", "site/ST002", "site/b50"]
+    assert wbdwi.inspect(tmp_path / "one")["b_values"] == [50, 900]
+    with pytest.raises(wbdwi.InputError, match="numbered like patients"):
+        wbdwi.inspect(tmp_path / "site")
+
+
+def test_bids_images_inherit_their_b_values_in_a_batch(tmp_path):
+    (folder := tmp_path / "root" / "sub-01" / "dwi").mkdir(parents=True)
+    sitk.WriteImage(sitk.JoinSeries([each.to_sitk() for each in station().images.values()]), folder / "sub-01_dwi.nii")
+    (tmp_path / "root" / "dwi.bval").write_text("50 900")
+    assert not wbdwi.batch(tmp_path / "root", tmp_path / "out", job="maps")["failures"]
+    assert rows_by_source(tmp_path / "out")["sub-01"]["b_values"] == "50, 900"
 
 
 def test_names_stay_private_and_text_stays_text(tmp_path, chromium_path, capsys):

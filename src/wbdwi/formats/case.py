@@ -92,6 +92,10 @@ class Case:
     def edits(self) -> Edits:
         return Edits(self.folder / "edited")
 
+    @property
+    def has_edits(self) -> bool:
+        return any(self.edits.stamps().values()) or bool(self.overwritten_masks())
+
     def provenance_for(self, exam: Exam, fingerprint: str) -> dict[str, Any] | None:
         """What an earlier run recorded, or None if there was none. Refuses a folder that is not this exam's."""
         if (self.folder / PROVENANCE).is_file():

@@ -5,19 +5,45 @@ from __future__ import annotations
 import hmac
 import json
 import secrets
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from wbdwi.core.atomic import new_folder, replacing
-from wbdwi.formats.case import Case
+from wbdwi.core.errors import InputError
+from wbdwi.formats.case import RESULTS, Case
+from wbdwi.formats.json_files import write_json
 
 TABLE, SOURCES, INDEX = "cohort.csv", "sources.csv", "index.html"
-_STATE, _SECRET = ".batch", "secret"
+_STATE, _SECRET, _NAMES = ".batch", "secret", "names.json"
+_FOLDERS_ABOVE = 4  # visit, patient, site and root
 
 
 def is_cohort(folder: Path) -> bool:
     return (folder / _STATE / _SECRET).is_file()
+
+
+def cases_in(folder: Path) -> list[Path]:
+    """The finished cases directly in a folder, in the batch that it is, and in the batches directly in it."""
+    patterns = (f"*/{RESULTS}", f"cases/*/{RESULTS}", f"*/cases/*/{RESULTS}")
+    return [path.parent for pattern in patterns for path in sorted(folder.glob(pattern))]
+
+
+def find_case(fingerprint: str, cases_folder: Path, exam: Path | None) -> Path | None:
+    """An exam's case among `cases_in(cases_folder)`, or in a batch in or beside a folder above the exam.
+
+    One that a reader has corrected comes first.
+    """
+    folders, found = cases_in(cases_folder), []
+    for above in exam.resolve().parents[:_FOLDERS_ABOVE] if exam else ():
+        for secret in above.glob(f"*/{_STATE}/{_SECRET}"):
+            folders += Cohort(secret.parents[1]).case_folders()
+    for case in map(Case, folders):
+        with suppress(InputError, OSError):  # another exam's damaged case is no concern here
+            if case.is_complete and case.read_provenance()["fingerprint"] == fingerprint:
+                found.append((not case.has_edits, len(found), case.folder))
+    return min(found)[2] if found else None
 
 
 @dataclass(frozen=True)
@@ -32,6 +58,7 @@ class Record:
     is_refusal: bool = False
     mip: str = ""
     warnings: list[dict[str, str]] = field(default_factory=list)  # besides the case's own
+    files: str = ""  # a digest of the exam's files alone
 
 
 @dataclass(frozen=True)
@@ -54,13 +81,37 @@ class Cohort:
     def case(self, name: str) -> Case:
         return Case(self.folder / "cases" / name)
 
+    def case_folders(self) -> list[Path]:
+        return sorted(self.folder.glob("cases/*"))
+
+    def shelved_folders(self, name: str = "case") -> list[Path]:
+        """The cases that were set aside, the latest of each name first."""
+        return sorted(self.folder.glob(f"replaced/{name}-*"), reverse=True)
+
     def dicom_folder(self, name: str) -> Path:
         return self.folder / "dicom" / name
 
     def set_aside(self, name: str) -> None:
         """Move a case, with its corrections, out of the way of a changed exam."""
         (self.folder / "replaced").mkdir(exist_ok=True)
-        self.case(name).folder.rename(self.folder / "replaced" / f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
+        self.case(name).folder.rename(self.folder / "replaced" / f"{name}-{datetime.now():%Y%m%d-%H%M%S-%f}")
+
+    def take_back(self, shelved: Path, name: str) -> None:
+        if self.case(name).folder.exists():
+            self.set_aside(name)
+        shelved.rename(self.case(name).folder)
+
+    def read_names(self) -> dict[str, str]:
+        """The case of each exam whose case is not named for its present place. If lost, they are found again."""
+        try:
+            return dict(json.loads((self.folder / _STATE / _NAMES).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+    def write_names(self, names: dict[str, str]) -> None:
+        if names != self.read_names():
+            with replacing(self.folder / _STATE / _NAMES) as temporary:
+                write_json(temporary, names)
 
     def read_record(self, name: str) -> Record:
         """An empty one if there is none to be read, so that the exam is simply run again."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,10 +13,9 @@ from wbdwi.formats.case import is_case
 from wbdwi.formats.cohort import is_cohort
 from wbdwi.formats.dicom.elements import is_dicom, scan_file
 from wbdwi.formats.dicom.headers import Header
-from wbdwi.formats.image_names import describe_images
+from wbdwi.formats.exam_folders import is_part_of_an_exam
+from wbdwi.formats.image_names import SIDECAR_SUFFIXES, ImageFile, describe_images
 from wbdwi.formats.images import image_stem
-
-_PART_OF_AN_EXAM = re.compile(r"(station|stack|bed|st|b)[-_ ]?\d+|dwi|diffusion|anat|dixon", re.IGNORECASE)
 
 
 @dataclass
@@ -27,6 +25,9 @@ class FoundExam:
     path: Path  # its zip, or the lowest folder that holds all its files
     files: list[str] = field(default_factory=list)  # none for a zip, or for a folder in which nothing was found
     study: str = ""  # tells apart the exams of one folder
+
+    def stamp(self, root: Path) -> str:
+        return stamp([root / file for file in self.files] or [root / self.path], root)
 
 
 def find_exams(root: Path, progress: Progress) -> list[FoundExam]:
@@ -54,7 +55,7 @@ def find_exams(root: Path, progress: Progress) -> list[FoundExam]:
                 else:
                     strays[folder].append(str(path))
             elif has_images:
-                image_folders[_exam_folder(folder)].append(str(path))
+                image_folders[folder].append(str(path))
     in_dicom = [exam for study, images in studies.items() for exam in _copies(study, images)]
     exams += in_dicom + _unclaimed(strays, in_dicom)
     exams += _image_exams(root, image_folders, in_dicom)
@@ -135,23 +136,36 @@ def _unclaimed(strays: dict[Path, list[str]], exams: list[FoundExam]) -> list[Fo
     return rest
 
 
-def _exam_folder(folder: Path) -> Path:
+def _exam_folder(folder: Path, images: dict[Path, list[ImageFile]]) -> Path:
     """Directly under the root, a folder is an exam whatever it is called."""
-    while len(folder.parts) > 1 and _PART_OF_AN_EXAM.fullmatch(folder.name):
+    while len(folder.parts) > 1 and is_part_of_an_exam(folder, images[folder]):
         folder = folder.parent
     return folder
 
 
-def _image_exams(root: Path, folders: dict[Path, list[str]], others: list[FoundExam]) -> list[FoundExam]:
+def _inherited_sidecars(root: Path, folder: Path, files: list[str]) -> list[str]:
+    """In BIDS, those in the folders above an image may apply to it."""
+    if not any(Path(file).name.lower().startswith("sub-") for file in files):
+        return []
+    above = (path for each in (folder, *folder.parents) for path in (root / each).glob("[!.]*"))
+    found = {str(path.relative_to(root)) for path in above if path.suffix.lower() in SIDECAR_SUFFIXES}
+    return sorted(found - set(files))
+
+
+def _image_exams(root: Path, by_folder: dict[Path, list[str]], others: list[FoundExam]) -> list[FoundExam]:
     """Images without DWI that lie within another exam's folder, such as its masks, are no exam."""
-    with_dwi = {
-        folder
-        for folder, files in folders.items()
-        if any(image.is_dwi for image in describe_images([root / file for file in files]))
-    }
+    own = {folder: describe_images([root / file for file in files]) for folder, files in by_folder.items()}
+    within: dict[Path, list[ImageFile]] = defaultdict(list)
+    for folder, images in own.items():
+        for each in (folder, *folder.parents):
+            within[each] += images
+    folders: dict[Path, list[str]] = defaultdict(list)
+    for folder, files in by_folder.items():
+        folders[_exam_folder(folder, within)] += files
+    with_dwi = {_exam_folder(folder, within) for folder, images in own.items() if any(e.is_dwi for e in images)}
     taken = (with_dwi | {exam.path for exam in others}) - {Path()}
     return [
-        FoundExam(folder, files)
+        FoundExam(folder, files + _inherited_sidecars(root, folder, files))
         for folder, files in folders.items()
         if folder in with_dwi or taken.isdisjoint([folder, *folder.parents])
     ]

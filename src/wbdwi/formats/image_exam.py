@@ -18,6 +18,7 @@ from wbdwi.formats.acquisitions import find_acquisitions
 from wbdwi.formats.assembly import Inventory, assemble
 from wbdwi.formats.bval import read_bval, read_bvec
 from wbdwi.formats.dwi_nrrd import dwi_fields, read_nrrd_b_values
+from wbdwi.formats.exam_folders import refuse_several_patients
 from wbdwi.formats.gradients import is_beside_directions, scaled_b_values
 from wbdwi.formats.image_names import UNNAMED, ImageFile, describe_images
 from wbdwi.formats.images import image_stem, read_volume, read_volumes
@@ -33,6 +34,7 @@ _NAMING_REMEDY = (
 
 def read_image_exam(files: Sequence[Path], request: Request, progress: Progress) -> Exam:
     images = describe_images(files)
+    refuse_several_patients(images)
     if request.contrast:
         images = [replace(each, dixon=request.contrast) if each.reason_to_skip == UNNAMED else each for each in images]
     found = Inventory(InputError("No image file says that it is DWI.", _NAMING_REMEDY))

@@ -2,6 +2,9 @@
 
 import hashlib
 import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +15,8 @@ from wbdwi.core.progress import Progress, silent
 from wbdwi.core.version import VERSION
 from wbdwi.formats.cohort import INDEX, TABLE, Cohort, Record
 from wbdwi.formats.exam_finder import FoundExam, find_exams, stamp
-from wbdwi.workflows.batch_task import Task, case_stamp, job_function
+from wbdwi.workflows.batch_names import name_cases
+from wbdwi.workflows.batch_task import Task, case_stamp, fingerprints_of, job_function
 from wbdwi.workflows.cohort_tables import write_cohort
 from wbdwi.workflows.isolation import Failure
 from wbdwi.workflows.spreading import Spreading
@@ -44,11 +48,22 @@ def batch(
     if not exams:
         raise InputError("No exam was found under the root.", "Give a folder of DICOM studies, zips or image folders.")
     cohort = Cohort.open_or_start(out)
-    named = {cohort.opaque_name("case", exam.path.as_posix(), exam.study): exam for exam in exams}
 
+    def read_fingerprints(changed: Mapping[str, FoundExam]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+
+        def keep(place: str, outcome: list[str] | Failure) -> None:
+            found[place] = [] if isinstance(outcome, Failure) else outcome
+            progress(0, f"Matching changed exams with their cases, {len(found)} of {len(changed)}")
+
+        spreading.run({key: partial(fingerprints_of, root, e, job, options) for key, e in changed.items()}, keep)
+        return dict(sorted(found.items()))
+
+    named = name_cases(cohort, root, exams, read_fingerprints)
+    files = {name: exam.stamp(root) for name, exam in named.items()}
     tasks = {}
     for name, exam in named.items():
-        inputs, record, case = _inputs(root, exam, settings), cohort.read_record(name), cohort.case(name)
+        inputs, record, case = _inputs(files[name], settings), cohort.read_record(name), cohort.case(name)
         is_current = (record.inputs, record.case_stamp) == (inputs, case_stamp(case))
         is_settled = (record.is_refusal and not retry) if record.failure else record.with_dicom >= dicom
         if not (is_current and is_settled):
@@ -56,11 +71,14 @@ def batch(
             tasks[name] = Task(root, exam, cohort, name, inputs, job, options, dicom, is_computed)
             if not is_computed:
                 cohort.write_record(name, Record())  # so that a run cut short leaves no claim on a changed case
+        elif not record.files:  # a record of version 0.1
+            cohort.write_record(name, replace(record, files=files[name]))
     waiting = set(tasks)
 
     def done(name: str, outcome: Record | Failure) -> None:
         waiting.discard(name)
-        cohort.write_record(name, tasks[name].record_of(outcome) if isinstance(outcome, Failure) else outcome)
+        record = tasks[name].record_of(outcome) if isinstance(outcome, Failure) else outcome
+        cohort.write_record(name, replace(record, files=files[name]))
         progress(1 - len(waiting) / len(tasks), f"{name} {'failed' if isinstance(outcome, Failure) else 'done'}")
 
     progress(0, f"{len(exams)} exams found; {len(tasks)} to run")
@@ -100,6 +118,5 @@ def _plain(value: Any) -> Any:
     return float(value) if isinstance(value, int) else value
 
 
-def _inputs(root: Path, exam: FoundExam, settings: str) -> str:
-    files = stamp([root / file for file in exam.files] or [root / exam.path], root)
+def _inputs(files: str, settings: str) -> str:
     return hashlib.sha256(f"{files} {settings}".encode()).hexdigest()

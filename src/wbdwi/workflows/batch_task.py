@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from wbdwi.core.errors import InputError
-from wbdwi.core.exam import Notice
+from wbdwi.core.exam import Notice, Request
 from wbdwi.formats.case import RESULTS, Case, OtherExamError
 from wbdwi.formats.cohort import Cohort, Record, is_cohort
 from wbdwi.formats.exam_finder import FoundExam, stamp
+from wbdwi.formats.exam_reader import read_exam
 from wbdwi.formats.privacy import without_file_names
 from wbdwi.workflows.export import export
 from wbdwi.workflows.frontal import thumbnail
@@ -41,6 +42,32 @@ def case_stamp(case: Case) -> str:
     )
 
 
+def fingerprints_of(root: Path, exam: FoundExam, job: str, options: dict[str, Any]) -> list[str]:
+    """Those that a case of this exam may have: as it is, and from before its DWI was added."""
+    chosen = {key: options.get(key) for key in ("study", "acquisition", "b_values", "contrast")}
+    with _gathered(root, exam) as folder:
+        found = read_exam(folder, request=Request(**chosen, for_marrow=job == "marrow"))
+    return [found.fingerprint(), *([found.fingerprint_without_dwi()] if found.dixon else [])]
+
+
+@contextmanager
+def _gathered(root: Path, exam: FoundExam) -> Iterator[Path]:
+    """A folder with this exam's files alone, since other exams may lie among them."""
+    if not exam.files:
+        yield root / exam.path
+        return
+    place: Callable[[Path, Path], object] = os.symlink if os.name == "posix" else shutil.copyfile
+    # Only sidecars that BIDS images inherit lie above their exam's folder.
+    top = exam.path if all(Path(file).is_relative_to(exam.path) for file in exam.files) else Path()
+    with tempfile.TemporaryDirectory() as folder:
+        for file in exam.files:
+            target = folder / Path(file).relative_to(top)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (root / file).stat()  # the reader would pass over a link to nothing
+            place(root / file, target)
+        yield folder / exam.path.relative_to(top)
+
+
 @dataclass(frozen=True)
 class Task:
     root: Path
@@ -62,7 +89,7 @@ class Task:
         if self.is_computed:
             stats(case.folder)
         else:
-            with self._gathered() as exam:
+            with _gathered(self.root, self.exam) as exam:
                 self._compute(exam, case)
         warnings = [asdict(notice) for notice in self._export(case)]
         mip = thumbnail(Review.read(case, needs_dwi=False))
@@ -73,21 +100,6 @@ class Task:
         readers = [path for path in case.edits.folder.rglob("*") if not _OUR_MASK_NAME.fullmatch(path.name)]
         message = without_file_names(f"{failure.cause} {failure.remedy}", self._files() + readers)
         return Record(self.inputs, case_stamp(case), self.is_computed, self.with_dicom, message, failure.is_refusal)
-
-    @contextmanager
-    def _gathered(self) -> Iterator[Path]:
-        """A folder with this exam's files alone, since other exams may lie among them."""
-        if not self.exam.files:
-            yield self.root / self.exam.path
-            return
-        place: Callable[[Path, Path], object] = os.symlink if os.name == "posix" else shutil.copyfile
-        with tempfile.TemporaryDirectory() as folder:
-            for file in self.exam.files:
-                target = folder / Path(file).relative_to(self.exam.path)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                (self.root / file).stat()  # the reader would pass over a link to nothing
-                place(self.root / file, target)
-            yield Path(folder)
 
     def _compute(self, exam: Path, case: Case) -> None:
         """The job itself finds out whether the exam's images have changed."""

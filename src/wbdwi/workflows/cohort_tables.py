@@ -9,7 +9,7 @@ from wbdwi.core.atomic import replacing
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import b_list
 from wbdwi.core.failures import explain
-from wbdwi.formats.case import IDENTITY, REPORT, RESULTS
+from wbdwi.formats.case import REPORT, RESULTS, Case
 from wbdwi.formats.cohort import INDEX, SOURCES, TABLE, Cohort
 from wbdwi.formats.exam_finder import FoundExam
 from wbdwi.formats.report.page import template
@@ -17,6 +17,12 @@ from wbdwi.formats.tables import write_table
 from wbdwi.workflows.review import summary
 
 _DUPLICATE = {"code": "duplicate-exam", "message": "Another case of this cohort has the very same images."}
+
+_SET_ASIDE = {
+    "code": "corrections-set-aside",
+    "message": "The exam's images changed after a reader had corrected it, so these figures are automatic. "
+    "The corrected case is in replaced/: correct this one anew, or delete that one.",
+}
 
 
 @dataclass
@@ -75,7 +81,7 @@ def _entry(cohort: Cohort, name: str) -> _Entry:
         return _Entry(name, record.failure or "Its case is unfinished. Run the batch again.")
     try:
         content, fingerprint = case.read_json(RESULTS), case.read_provenance()["fingerprint"]
-        patient_id = case.read_json(IDENTITY).get("patient_id") if (case.folder / IDENTITY).exists() else None
+        patient_id = case.read_identity().patient_id or None
     except (InputError, OSError) as error:
         return _Entry(name, " ".join(explain(error)))
     figures = {
@@ -85,7 +91,10 @@ def _entry(cohort: Cohort, name: str) -> _Entry:
         "b_values": b_list(content["b_values"]),
         "simulated": "yes" if content["simulated"] else "no",
         "patient": patient_id and cohort.opaque_name("patient", patient_id),
+        **{f"{mask}_mask": content[mask]["mask"] for mask in ("skeleton", "marrow") if mask in content},
     }
     lacks_tdv = "lesions" in content and figures["tdv_ml"] is None
     warnings = content["warnings"] + record.warnings
+    if not case.has_edits and any(Case(folder).has_edits for folder in cohort.shelved_folders(name)):
+        warnings.append(_SET_ASIDE)
     return _Entry(name, "", figures, warnings, fingerprint, lacks_tdv)

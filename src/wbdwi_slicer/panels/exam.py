@@ -25,6 +25,7 @@ class ExamPanel(Panel):
         self._sources = Sources(self.ui)
         self._exam: dict[str, Any] = {}  # as the job's options
         self._found: dict[str, Any] | None = None  # what `inspect` said of it
+        self._earlier_case: Path | None = None  # of that exam, perhaps in a batch
         self._choice_option = ""
         self._shown_case: Path | None = None
         self._typing = timer(_TYPING_RESTS_MS, lambda: None, once=True)
@@ -113,7 +114,11 @@ class ExamPanel(Panel):
         self.session.run("inspect", exam, self._show_found)
 
     def _show_found(self, found: dict[str, Any]) -> None:
-        self._found = found
+        from wbdwi.formats.cohort import find_case
+
+        self._found, exam = found, self._exam["exam"]
+        path = exam if isinstance(exam, Path) else None
+        self._earlier_case = find_case(found["fingerprint"], application.cases_folder().resolve(), path)
         self.ui.contents.plainText = describe(found)
         acquisitions = found.get("acquisitions", [])
         if len(acquisitions) > 1:
@@ -133,7 +138,7 @@ class ExamPanel(Panel):
         viewer, fingerprint = self.session.viewer, self._found["fingerprint"]
         if viewer and viewer.reading.provenance["fingerprint"] == fingerprint:
             return viewer.reading.case.folder
-        return application.cases_folder().resolve() / application.case_name(fingerprint)
+        return self._earlier_case or application.cases_folder().resolve() / application.case_name(fingerprint)
 
     def _run(self) -> None:
         out = self._case_folder()

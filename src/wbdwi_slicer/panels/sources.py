@@ -93,9 +93,11 @@ class Sources:
 
 
 def saved_cases() -> dict[str, str]:
-    results = sorted(application.cases_folder().glob("*/results.json"), key=lambda path: -path.stat().st_mtime)
+    from wbdwi.formats.cohort import cases_in
+
+    folders = sorted(cases_in(application.cases_folder()), key=lambda path: -(path / "results.json").stat().st_mtime)
     titles = {}
-    for folder in (path.parent for path in results[:_SAVED_CASES_LISTED]):
+    for folder in folders[:_SAVED_CASES_LISTED]:
         titles[str(folder)] = folder.name
         with suppress(OSError, ValueError):  # a shared case has no identity
             titles[str(folder)] = title_of(json.loads((folder / "identity.json").read_bytes())) or folder.name
