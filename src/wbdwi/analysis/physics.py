@@ -154,7 +154,8 @@ def _blocks(array: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     slices = array[:: max(len(array) // _SLICES, 1)]
     rows, columns = np.minimum(np.rint(_BLOCK_MM / spacing_mm[1:]), np.array(array.shape[1:]) // 8).clip(1).astype(int)
     down, across = array.shape[1] // rows, array.shape[2] // columns
-    return slices[:, : down * rows, : across * columns].reshape(-1, down, rows, across, columns).mean(axis=(2, 4))
+    strips = slices[:, : down * rows, : across * columns].reshape(-1, down, rows, across, columns).sum(axis=2)
+    return strips.sum(axis=3) / np.float32(rows * columns)
 
 
 def _is_noise(blocks: np.ndarray) -> bool:
@@ -183,8 +184,8 @@ def _volume_levels(station: Station[float]) -> Mapping[float, np.ndarray]:
 
 def _clipping(station: Station[float]) -> tuple[str, str] | None:
     """Clipped fluid does no harm: its ADC stays above that of any disease."""
-    signals = {b_value: image.array[:, ::2, ::2] for b_value, image in sorted(station.images.items())}
-    voxel_ml = 4 * station.grid.voxel_ml
+    signals = {b_value: image.array[::2, ::2, ::2] for b_value, image in sorted(station.images.items())}
+    voxel_ml = 8 * station.grid.voxel_ml
     for b_value, signal in signals.items():
         top = float(np.fmax.reduce(signal, axis=None))
         at_top = signal == top

@@ -17,7 +17,8 @@ IMAGE_SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr", *_META_SUFFIXES)
 
 def image_stem(path: Path) -> str | None:
     """The name without its image suffix, or None if it has none."""
-    return next((path.name[: -len(end)] for end in IMAGE_SUFFIXES if has_suffix(path, end)), None)
+    name = path.name.lower()
+    return next((path.name[: -len(end)] for end in IMAGE_SUFFIXES if name.endswith(end)), None)
 
 
 def read_volumes(path: Path) -> list[Volume]:

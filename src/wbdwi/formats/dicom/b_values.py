@@ -41,8 +41,8 @@ def settle_b_values(images: Sequence[Image], supplied: Sequence[float] | None) -
 
 
 def _scale_by_gradients(series: Sequence[Image]) -> None:
-    gradients = [vendors.ge_gradient(image.header) for image in series]
-    if any(gradients):
+    if any(map(series[0].header.raw, vendors.GE_DIRECTION)):
+        gradients = [vendors.ge_gradient(image.header) for image in series]
         stated = [image.b_value or 0.0 for image in series]
         for image, b_value in zip(
             series, scaled_b_values(stated, gradients, "a series", length_counts=True), strict=True

@@ -49,24 +49,27 @@ class Header:
     decoded: dict[tuple[Any, ...], Any]
     part: tuple[int | slice, ...] | None = None  # of the file's frames, if it holds many slices
     frames: list[np.ndarray] = field(default_factory=list)  # once decoded; the slices of a file share it
-    _blocks: dict[tuple[int, str], int] | None = field(default=None, init=False)
+    _creators: list[int] | None = field(default=None, init=False)
 
     def tag(self, key: Key) -> int:
         if not isinstance(key, tuple):
             return keyword_dict[key] if isinstance(key, str) else key
         group, creator, usual = key
-        if block := self.blocks.get((group, creator)):
-            return group << 16 | block << 8 | usual & 0xFF
+        in_usual_block = self.text(group << 16 | usual >> 8)
+        if in_usual_block.upper() == creator:
+            return group << 16 | usual
+        for tag in self.creators:
+            if tag >> 16 == group and self.text(tag).upper() == creator:
+                return group << 16 | (tag & 0xFF) << 8 | usual & 0xFF
         # An anonymiser may have removed the creator, and kept its elements.
-        return 0 if self.words(group << 16 | usual >> 8) else group << 16 | usual
+        return 0 if in_usual_block else group << 16 | usual
 
     @property
-    def blocks(self) -> dict[tuple[int, str], int]:
-        """Of private elements, by group and creator."""
-        if self._blocks is None:
-            creators = [tag for tag in self.elements if tag & 0x1FF00 == 0x10000 and tag & 0xF0]
-            self._blocks = {(tag >> 16, self.text(tag).upper()): tag & 0xFF for tag in creators[::-1]}
-        return self._blocks
+    def creators(self) -> list[int]:
+        """The tags that name the owners of private blocks."""
+        if self._creators is None:
+            self._creators = [tag for tag in self.elements if tag & 0x1FF00 == 0x10000 and tag & 0xF0]
+        return self._creators
 
     def raw(self, key: Key) -> bytes:
         return self.elements.get(self.tag(key), (b"", b""))[1]

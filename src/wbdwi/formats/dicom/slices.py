@@ -40,6 +40,7 @@ class Slice:
     plane: Plane
     origin_mm: tuple[float, ...]
     height_mm: float  # along the normal
+    moment: np.ndarray | None = None  # in the order of the scan, once it is asked for
 
 
 def read_slice(image: Image) -> Slice:
@@ -201,9 +202,11 @@ def _distance_in_scan(first: Slice, second: Slice) -> tuple[float, ...]:
 
 
 def _moment(each: Slice) -> np.ndarray:
-    stack, clock, *counts = (each.image.header.number(keyword) or 0 for keyword in _ORDER_OF_SCAN)
-    seconds = clock // 10000 * 3600 + clock // 100 % 100 * 60 + clock % 100
-    return np.array([stack, seconds, *counts])
+    if each.moment is None:
+        stack, clock, *counts = (each.image.header.number(keyword) or 0 for keyword in _ORDER_OF_SCAN)
+        seconds = clock // 10000 * 3600 + clock // 100 % 100 * 60 + clock % 100
+        each.moment = np.array([stack, seconds, *counts])
+    return each.moment
 
 
 def _require_told_apart(runs: Sequence[Sequence[Slice]], label: str) -> None:

@@ -42,8 +42,8 @@ _CANON_COMMENT = re.compile(r"^b=(\d+\.?\d*)(?:\((-?\d+\.?\d*),(-?\d+\.?\d*),(-?
 
 def makers(header: Header) -> set[str]:
     """Those of which the header holds a trace. An archive may add its own to the scanner's."""
-    names = [header.text("Manufacturer").upper(), *(creator for _, creator in header.blocks)]
-    return {found[0] for found in map(_MAKERS.search, names) if found}
+    names = [header.text("Manufacturer"), *map(header.text, header.creators)]
+    return {found[0] for found in map(_MAKERS.search, map(str.upper, names)) if found}
 
 
 def image_types(header: Header) -> tuple[str, ...]:
