@@ -109,6 +109,7 @@ REFUSED = {
     "an image": (saved(DWI.astype(np.int16)), "lesions.nii.gz holds an image"),
     "an image of 8 bits": (saved((DWI / DWI.max() * 255).astype(np.uint8)), "holds an image"),
     "an image from 0 to 1": (saved(DWI / DWI.max()), "holds an image"),
+    "a bright image": (saved(BODY * (0.5 + 0.4 * NOISE)), "holds an image"),
     "a map of logits": (saved(np.where(LESIONS, 5.0, -5.0)), "holds an image"),
     "a vague probability": (saved(LESIONS * 0.4), "depends on the threshold"),
     "blurred labels": (saved(ndimage.uniform_filter(FIRST + 2.0 * SECOND, 2)), "blurred by resampling"),

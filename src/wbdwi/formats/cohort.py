@@ -35,7 +35,8 @@ def find_case(fingerprint: str, cases_folder: Path, exam: Path | None) -> Path |
 
     One that a reader has corrected comes first.
     """
-    folders, found = cases_in(cases_folder), []
+    folders = cases_in(cases_folder)
+    found: list[tuple[bool, int, Path]] = []
     for above in exam.resolve().parents[:_FOLDERS_ABOVE] if exam else ():
         for secret in above.glob(f"*/{_STATE}/{_SECRET}"):
             folders += Cohort(secret.parents[1]).case_folders()

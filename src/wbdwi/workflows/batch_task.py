@@ -44,7 +44,7 @@ def case_stamp(case: Case) -> str:
 
 def fingerprints_of(root: Path, exam: FoundExam, job: str, options: dict[str, Any]) -> list[str]:
     """Those that a case of this exam may have: as it is, and from before its DWI was added."""
-    chosen = {key: options.get(key) for key in ("study", "acquisition", "b_values", "contrast")}
+    chosen: dict[str, Any] = {key: options.get(key) for key in ("study", "acquisition", "b_values", "contrast")}
     with _gathered(root, exam) as folder:
         found = read_exam(folder, request=Request(**chosen, for_marrow=job == "marrow"))
     return [found.fingerprint(), *([found.fingerprint_without_dwi()] if found.dixon else [])]

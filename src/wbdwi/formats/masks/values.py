@@ -10,7 +10,9 @@ _FEW_LABELS = 16
 _MOST_TOUCHING = 0.8  # of a label map's voxels; in an image or a blurred rim, all have a neighbour of another value
 _FULL_SCALES = (100, 255)  # besides 1
 _OVERSHOOT = 1.5  # cubic and sinc interpolation ring around an edge
-_FAINT = 0.1
+_FAINT, _SURE = 0.1, 0.9
+_SPARSE, _LARGE_ML = 0.1, 100.0  # of the field; an image of any part of a body has more of either
+_SAMPLE = 100_000
 _TIED, _MANY_TIES = 0.1, 0.2
 _MOST_DISAGREEMENT = 1.5  # between the volume above one half, and the sum of the shares
 
@@ -38,7 +40,7 @@ def neighbours(voxels: Voxels) -> np.ndarray:
 
 
 def _is_graded(array: np.ndarray, voxels: Voxels) -> bool:
-    sample = Voxels(voxels.indices[:: len(voxels) // 100_000 + 1], voxels.grid)
+    sample = Voxels(voxels.indices[:: len(voxels) // _SAMPLE + 1], voxels.grid)
     around = array.take(neighbours(sample))
     return bool(((around != 0) & (around != array.take(sample.indices))).any(axis=0).mean() > _MOST_TOUCHING)
 
@@ -57,9 +59,23 @@ def _from_half_up(array: np.ndarray, marked: Voxels, values: np.ndarray, file_na
         around = array.take(neighbours(marked[ties])).astype(np.float32)
         inside[ties] = np.array([1, 0.1, 0.01]) @ (around[::2] - around[1::2]) >= 0
     count, total = np.count_nonzero(inside), shares[shares > _FAINT].sum()
-    if max(count, total) > _MOST_DISAGREEMENT * min(count, total) or not count:
+    is_vague = not count or max(count, total) > _MOST_DISAGREEMENT * min(count, total)
+    if is_vague or _looks_like_tissue(marked, shares, inside):
         raise InputError(
             f"{file_name} holds an image, or probabilities so blurred that the volume depends on the threshold.",
             "Save a mask of zeros and ones, at the threshold that you mean.",
         )
     return marked[inside]
+
+
+def _looks_like_tissue(marked: Voxels, shares: np.ndarray, inside: np.ndarray) -> bool:
+    """An image is grey deep within what is bright, or far from it. A probability is so only near an edge."""
+    bright = marked[inside]
+    mask = bright.mask().array
+    if len(bright) > _SPARSE * mask.size or bright.volume_ml > _LARGE_ML:
+        step = len(bright) // _SAMPLE + 1
+        deep = shares[inside][::step][mask.take(neighbours(Voxels(bright.indices[::step], bright.grid))).all(axis=0)]
+        if len(deep) and np.median(deep) < _SURE:
+            return True
+    is_apart = ~mask.take(neighbours(marked[~inside & (shares > _FAINT)])).any(axis=0)
+    return bool(is_apart.sum() > inside.sum())
