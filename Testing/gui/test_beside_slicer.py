@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import slicer
 
+from support.log import take_errors
 from support.processes import MODULE_FOLDERS, host_command
 from support.scene import ADC, AXIAL, CORONAL, MIP, add_volume, middle_mm, saved, segment, segment_ml
 from wbdwi.formats.segmentations import terminology
@@ -134,11 +135,23 @@ def test_undo_of_slicers_editor_spares_a_correction_made_since(reader):
         assert (segment("lesions") == corrected).all()
 
 
+def test_next_case_opens_without_an_error_after_the_brush(reader, case, tmp_path):
+    reader.press("1")
+    reader.load(shutil.copytree(case, tmp_path / "next"))
+    assert reader.viewer.reading.case.folder.name == "next" and not take_errors()
+
+
 def test_emptied_path_box_empties_its_setting(user, tmp_path):
     user.type("Settings.model", tmp_path)
     user.backspace_through("Settings.model")
     assert not slicer.app.userSettings().value("WBDWI/Model")
     assert not user.find("Settings.model").currentPath
+
+
+def test_path_boxs_suggestions_go_when_its_case_opens(user, case):
+    user.paste("Exam.folder", case)
+    user.wait_for(lambda: user.viewer, seconds=120)
+    assert not slicer.app.activePopupWidget()
 
 
 def test_queue_starts_at_the_top_in_the_next_case(reader, case, tmp_path):
@@ -150,13 +163,14 @@ def test_queue_starts_at_the_top_in_the_next_case(reader, case, tmp_path):
     assert reader.viewer.point in reader.viewer.mip.unsure_regions[0].indices
 
 
-def test_whole_body_stays_in_the_mip_when_the_window_narrows(reader):
+def test_whole_body_stays_in_each_view_when_the_window_narrows(reader):
     grid, size = reader.viewer.reading.grid, reader.window.size
     reader.window.resize(size.width() - 400, size.height())
     reader.wait_for(lambda: reader.window.width < size.width(), seconds=20)
-    field_mm = reader.slice_logic(MIP).GetSliceNode().GetFieldOfView()
+    sides_mm = grid.to_patient([(0, 0, 0), (0, 0, grid.shape[2] - 1)])
+    is_in_view = [0 <= reader.pixel(name, mm)[0] <= reader.view(name).width for name in LABELLED for mm in sides_mm]
     reader.window.resize(size)
-    assert field_mm[0] > 0.99 * grid.shape[2] * grid.spacing_mm[2]
+    assert all(is_in_view)
 
 
 def test_data_probe_makes_room_and_comes_back(user):

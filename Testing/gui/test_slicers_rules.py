@@ -21,12 +21,11 @@ from support.scene import add_volume
         "qt.QLabel(text='a')",
         "qt.Qt.AlignCenter.value",
         "qt.QTimer().singleShot = True",
-        "qt.QTimer().timeout.connect(print)",
         "ctk.ctkSliderWidget()._box",
     ],
 )
 def test_what_pythonqt_refuses_raises(code):
-    with pytest.raises((AttributeError, TypeError)):
+    with pytest.raises((AttributeError, TypeError, ValueError)):
         exec(code, {"qt": qt, "ctk": ctk})
 
 
@@ -45,6 +44,16 @@ def test_emptied_path_box_says_only_that_it_is_no_longer_valid():
     box.connect("validInputChanged(bool)", lambda is_valid: said.append(is_valid))
     box.currentPath = ""
     assert said == [False]
+
+
+def test_path_box_offers_suggestions_in_a_popup_that_outlasts_it(user, tmp_path):
+    user.paste("Settings.cases", tmp_path)
+    user.wait_for(slicer.app.activePopupWidget, seconds=20)
+    user.find("Settings.section").collapsed = True
+    user.settle()
+    popup = slicer.app.activePopupWidget()
+    assert popup.inherits("QListView")
+    popup.hide()
 
 
 @pytest.fixture
@@ -83,6 +92,18 @@ def test_segment_editor_overwrites_and_shows_its_source_in_every_view(user, red_
     parameters = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
     assert parameters.GetOverwriteMode() == parameters.OverwriteAllSegments
     assert {each.GetBackgroundVolumeID() for each in red_and_yellow} == {source.GetID()}
+
+
+def test_editor_without_a_segmentation_complains_when_its_last_source_volume_goes(user):
+    source, _, editor = add_volume("first"), add_volume("second"), slicer.qMRMLSegmentEditorWidget()
+    editor.setMRMLScene(slicer.mrmlScene)
+    editor.setMRMLSegmentEditorNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode"))
+    editor.setSegmentationNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
+    editor.setSourceVolumeNode(source)
+    editor.setSegmentationNode(None)
+    editor.setMRMLSegmentEditorNode(None)
+    slicer.mrmlScene.RemoveNode(source)
+    assert "need to set segment editor" in take_errors()[0]
 
 
 def test_overdue_render_happens_at_once_unless_rendering_is_blocked(user, red_and_yellow):

@@ -31,7 +31,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
         self._logic = slicer.vtkSlicerSegmentEditorLogic()
         self._logic.SetSegmentationHistory(slicer.vtkSegmentationHistory())
         self._observations, self._stroke, self._buttons, self._shortcuts = [], [], {}, []
-        self._parameters_tag = self._source = None
+        self._parameters_tag = self._source = self._listed = None
         self._segments = QtWidgets.QComboBox()
         self._segments.activated.connect(lambda _: self.setCurrentSegmentID(self._segments.currentData()))
         QtWidgets.QHBoxLayout(self).addWidget(self._segments)
@@ -46,6 +46,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
 
     def setMRMLScene(self, scene):
         self._logic.SetMRMLScene(scene)
+        scene.AddObserver(scene.NodeRemovedEvent, lambda *_: self._replace_removed_source())
 
     def setMRMLSegmentEditorNode(self, node):
         if node is None and self._logic.GetSegmentationNode():
@@ -79,6 +80,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
             self._shortcuts.pop().setEnabled(False)
 
     def setSourceVolumeNode(self, node):
+        self._listed = node
         self._logic.SetSourceVolumeNode(node)
 
     def setCurrentSegmentID(self, name):
@@ -103,6 +105,14 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
         for interactor, _, tag in self._observations:
             interactor.RemoveObserver(tag)
         self._observations = []
+
+    def _replace_removed_source(self):
+        """The list of source volumes keeps its choice without a segmentation, and takes a neighbour when that goes."""
+        if self._listed and not slicer.mrmlScene.IsNodePresent(self._listed):
+            self._listed = None
+            is_heard = not (self.segmentationNode() or slicer.mrmlScene.IsBatchProcessing())
+            if is_heard and slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+                note("SetSourceVolumeNode: need to set segment editor and segmentation nodes first")
 
     def _show_source(self):
         """Slicer puts a new source volume into every view that shows the segmentation."""

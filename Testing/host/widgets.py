@@ -1,5 +1,7 @@
 """The CTK widgets that the panels use, and the loader that puts them into .ui files."""
 
+import os
+
 from host.binding import Qt, QtCore, QtGui, QtUiTools, QtWidgets, forwarded_property, plain_property
 
 _TITLE_PIXELS = 22
@@ -94,7 +96,15 @@ class ctkPathLineEdit(QtWidgets.QWidget):
         _row(self, self._line, button)
         self._was_valid = False
         self._line.textChanged.connect(self._announce)
+        self._line.textEdited.connect(self._suggest)
+        self._suggestions = QtWidgets.QCompleter([], self)
+        self._suggestions.setWidget(self._line)
         button.clicked.connect(lambda: self.browse())
+
+    def _suggest(self, path):
+        """The list stays, even when the box is hidden."""
+        self._suggestions.model().setStringList([path] if os.path.exists(path) else [])
+        self._suggestions.complete()
 
     def _announce(self, path):
         """An empty path is no valid one, and is not announced as a path."""

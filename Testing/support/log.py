@@ -12,4 +12,4 @@ def take_errors():
     levels = [log.index(row, _LEVEL_COLUMN).data() for row in range(log.logEntryCount())]
     errors = [log.logEntryDescription(row) for row, level in enumerate(levels) if level in ("Error", "Critical")]
     log.clear()
-    return errors
+    return [text for text in errors if text.strip()]  # Slicer logs a blank line on stderr as an error

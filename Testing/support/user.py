@@ -82,17 +82,22 @@ class User:
 
     def type(self, path, text):
         """Into a line, a path box, or the number beside a slider, in the place of what is there."""
+        line = self.paste(path, text)
+        _send_key(line, "Return")
+        self._leave(line)
+
+    def paste(self, path, text):
+        """Without Return."""
         line = self._line(path)
         line.selectAll()
         _send(line, qt.QKeyEvent(QEvent.KeyPress, Qt.Key_unknown, Qt.NoModifier, str(text)))
-        _send_key(line, "Return")
-        self.settle()
+        return line
 
     def backspace_through(self, path):
         line = self._line(path)
         for key in ("End", *["Backspace"] * len(line.text)):
             _send_key(line, key)
-        self.settle()
+        self._leave(line)
 
     def press(self, keys, over=None):
         """With no box being typed in; `over` names the view that has the keyboard."""
@@ -198,6 +203,13 @@ class User:
     def _click(self, widget, pixel):
         _send_mouse(widget, QEvent.MouseButtonPress, pixel)
         _send_mouse(widget, QEvent.MouseButtonRelease, pixel, is_down=False)
+        self.settle()
+
+    def _leave(self, line):
+        """As a click elsewhere does. A path box then offers no more suggestions."""
+        if popup := qt.QApplication.activePopupWidget():
+            popup.hide()
+        _send(line, qt.QFocusEvent(QEvent.FocusOut, Qt.MouseFocusReason))
         self.settle()
 
     def _line(self, path):

@@ -112,6 +112,13 @@ def collapse_data_probe(collapsed: bool) -> bool:
     return bool(before)
 
 
+def close_suggestions() -> None:
+    """Those of a path box outlast it, and would take every key."""
+    popup = qt.QApplication.activePopupWidget()
+    if popup and popup.inherits("QListView"):
+        popup.hide()
+
+
 def clear_segment_editor_history(segmentation: Any) -> None:
     """Of Slicer's own Segment Editor module, if it has been opened and is on that node."""
     module = getattr(slicer.modules, "SegmentEditorWidget", None)

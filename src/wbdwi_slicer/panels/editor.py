@@ -30,6 +30,7 @@ class Editor:
         if self._nodes:
             self.put_down()
             self._widget.removeViewObservations()
+            self._widget.setSourceVolumeNode(None)  # or its list would turn to another volume when this one goes
             self._widget.setSegmentationNode(None)  # or the widget would go on observing it, without parameters
             self._widget.setMRMLSegmentEditorNode(None)
             slicer.mrmlScene.RemoveNode(self._parameters)

@@ -55,6 +55,7 @@ class ExamPanel(Panel):
         case = session.viewer.reading.case.folder if session.viewer else None
         if case != self._shown_case:
             self._shown_case, ui.section.collapsed = case, case is not None
+            application.close_suggestions()
         error = session.message and session.message.error
         if isinstance(error, JobError) and error.choices and not self._choice_option:
             self._offer("study", ["Choose a study", *error.choices], 0)

@@ -31,7 +31,7 @@ class ResultsPanel(CasePanel):
     def __init__(self, session: Session, *, with_lesions: bool = True) -> None:
         super().__init__("Results", session)
         self._table = RegionTable(self, self.ui.lesions, next_key="N", previous_key="P") if with_lesions else None
-        for column, pixels in enumerate((54, 50, 44, 62)):  # the rest is for the place
+        for column, pixels in enumerate((54, 50, 44, 78)):  # the rest is for the place
             self.ui.lesions.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.Interactive)
             self.ui.lesions.setColumnWidth(column, pixels)
         self._drawn: Figures | None = None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 
 from wbdwi.core.geometry import Grid
@@ -34,6 +35,7 @@ class View:
         }
 
     def release(self) -> None:
+        self._fitted = None
         while self._tags:
             node, tag = self._tags.popitem()
             node.RemoveObserver(tag)
@@ -93,15 +95,20 @@ class View:
         """Slicer keeps only the height in view, so a view that gets narrower would lose the arms."""
         if self._fitted is None:
             return
-        (size, field_mm), pixels = self._fitted, self.node.GetDimensions()
-        if pixels != size and min(pixels) > 0:
+        size, field_mm = self._fitted
+        if self.node.GetDimensions() != size:
+            qt.QTimer.singleShot(0, self._fit_new_size)  # a node that is announcing a change ignores another
+        elif not np.allclose(self.node.GetFieldOfView()[:2], field_mm):
+            self._fitted = None
+
+    def _fit_new_size(self) -> None:
+        pixels = self.node.GetDimensions()
+        if self._fitted and min(pixels) > 0:
             self._fitted, bounds_mm = None, [0.0] * 6
             self.logic.GetVolumeSliceBounds(self._volume, bounds_mm)
             pixel_mm = max(np.diff(bounds_mm)[[0, 2]] / pixels[:2])
             self.node.SetFieldOfView(pixels[0] * pixel_mm, pixels[1] * pixel_mm, self.node.GetFieldOfView()[2])
             self._fitted = pixels, self.node.GetFieldOfView()[:2]
-        elif not np.allclose(self.node.GetFieldOfView()[:2], field_mm):
-            self._fitted = None
 
 
 def _id_in_scene(node: Any | None) -> str | None:
