@@ -2,13 +2,14 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from pydicom.datadict import DicomDictionary
 
 import wbdwi
 from support.exams import rewrite, snapshot, station, write_dicom, write_images
-from wbdwi.formats.privacy import safe_scanner
+from wbdwi.formats.privacy import files_at, safe_scanner, without_file_names
 
 MARKER = "Zq9marker"
 STEERING = {"SpecificCharacterSet", "PhotometricInterpretation", "ImageType", "Modality", "SequenceName"}
@@ -70,6 +71,15 @@ def test_batch_holds_no_text_of_its_failures(tmp_path):
     failures = wbdwi.batch(root, out, job="maps", workers=1)["failures"]
     assert "not clear what edited/(a file) corrects" in failures[case.name]
     assert_private(out)
+
+
+def test_refusal_of_a_zip_or_a_single_image_can_be_stored(tmp_path):
+    (folder := tmp_path / "exam").mkdir()
+    (image := folder / f"{MARKER} b900.nii").write_text("damaged")
+    for exam in (folder, image, tmp_path / shutil.make_archive(tmp_path / "packed", "zip", folder)):
+        with pytest.raises(wbdwi.InputError, match=MARKER) as refusal:
+            wbdwi.inspect(exam)
+        assert without_file_names(str(refusal.value), files_at(exam)).startswith("(a file) cannot be read")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+import zipfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,15 @@ def safe_scanner(scanner: Mapping[str, Any]) -> dict[str, Any]:
         return f"unlisted ({hashlib.sha256(ascii(text).encode()).hexdigest()[:4]})"
 
     return {key: safe(value) if isinstance(value, str) else value for key, value in scanner.items()}
+
+
+def files_at(exam: Path) -> list[Path]:
+    """A folder's or a zip's files, or a single image with those beside it."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(exam) as archive:
+        return [exam, *map(Path, archive.namelist())]
+    return [
+        path for path in (exam.rglob("*") if exam.is_dir() else [exam, *exam.parent.glob("*")]) if not path.is_dir()
+    ]
 
 
 def without_file_names(message: str, files: Iterable[Path]) -> str:

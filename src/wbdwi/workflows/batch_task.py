@@ -4,9 +4,8 @@ import os
 import re
 import shutil
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib import import_module
@@ -19,7 +18,7 @@ from wbdwi.formats.case import RESULTS, Case, OtherExamError
 from wbdwi.formats.cohort import Cohort, Record, is_cohort
 from wbdwi.formats.exam_finder import FoundExam, stamp
 from wbdwi.formats.exam_reader import read_exam
-from wbdwi.formats.privacy import without_file_names
+from wbdwi.formats.privacy import files_at, without_file_names
 from wbdwi.workflows.export import export
 from wbdwi.workflows.frontal import thumbnail
 from wbdwi.workflows.isolation import Failure
@@ -98,7 +97,8 @@ class Task:
     def record_of(self, failure: Failure) -> Record:
         case = self.cohort.case(self.name)
         readers = [path for path in case.edits.folder.rglob("*") if not _OUR_MASK_NAME.fullmatch(path.name)]
-        message = without_file_names(f"{failure.cause} {failure.remedy}", self._files() + readers)
+        files = list(map(Path, self.exam.files)) or files_at(self.root / self.exam.path)
+        message = without_file_names(f"{failure.cause} {failure.remedy}", files + readers)
         return Record(self.inputs, case_stamp(case), self.is_computed, self.with_dicom, message, failure.is_refusal)
 
     def _compute(self, exam: Path, case: Case) -> None:
@@ -118,10 +118,3 @@ class Task:
         except InputError as error:
             return [Notice("dicom-not-exported", error.cause)]
         return []
-
-    def _files(self) -> list[Path]:
-        files = self.exam.files
-        if not files:
-            with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(self.root / self.exam.path) as archive:
-                files = archive.namelist()
-        return list(map(Path, files))

@@ -10,6 +10,7 @@ from wbdwi.analysis.registration.fitting import Pyramid
 from wbdwi.core.errors import InputError
 from wbdwi.core.strata import Stratum, bmi_class, nominal_field_t
 from wbdwi.formats.participants import Participant
+from wbdwi.formats.privacy import files_at, without_file_names
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL
 from wbdwi.models.inference import Segmenter
 from wbdwi.workflows.maps import MapSettings
@@ -44,10 +45,7 @@ class Volunteers:
         try:
             yield
         except InputError as error:
-            reason = f"{error.cause} {error.remedy}"
-            names = {path.name for path in (participant.exam, *participant.exam.rglob("*")) if "." in path.name[1:]}
-            for name in sorted(names, key=len, reverse=True):
-                reason = reason.replace(name, "(a file)")  # it may name the volunteer
+            reason = without_file_names(str(error), files_at(participant.exam))
             self.left_out.append({"line": participant.line, "reason": reason})
 
     def read(self, participant: Participant) -> Volunteer:
