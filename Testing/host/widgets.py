@@ -1,6 +1,6 @@
 """The CTK widgets that the panels use, and the loader that puts them into .ui files."""
 
-import os
+from pathlib import Path
 
 from host.binding import Qt, QtCore, QtGui, QtUiTools, QtWidgets, forwarded_property, plain_property
 
@@ -103,7 +103,7 @@ class ctkPathLineEdit(QtWidgets.QWidget):
 
     def _suggest(self, path):
         """The list stays, even when the box is hidden."""
-        self._suggestions.model().setStringList([path] if os.path.exists(path) else [])
+        self._suggestions.model().setStringList([path] if Path(path).exists() else [])
         self._suggestions.complete()
 
     def _announce(self, path):
