@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from support.processes import host_command
 from wbdwi.cli.main import main
 from wbdwi.core.atomic import staging_in
 from wbdwi.core.progress import silent
-from wbdwi.formats.cohort import find_case
+from wbdwi.formats.cohort import Cohort, find_case
 from wbdwi.formats.exam_finder import find_exams
 from wbdwi.formats.segmentations import write_mask
 from wbdwi.workflows.spreading import Spreading
@@ -176,8 +177,10 @@ def test_names_stay_private_and_text_stays_text(tmp_path, chromium_path, capsys)
     assert main(["batch", str(root), "--out", str(out), "--job", "maps"]) == 0
 
     shown = "".join([*capsys.readouterr(), *((out / name).read_text("utf-8") for name in ("cohort.csv", "index.html"))])
-    assert "Quimby" not in shown + str(list(out.rglob("*")))
-    rows = rows_by_source(out)
+    assert "Quimby" not in shown + str(list(out.rglob("*"))) and "onerror" not in shown
+    rows, cohort = rows_by_source(out), Cohort(out)
+    cohort.write_record(name := rows["Quimby"]["case"], replace(cohort.read_record(name), failure=HTML))
+    assert wbdwi.batch(root, out, job="maps")["run"] == 0
     assert rows.keys() == {f"'{FORMULA} Quimby/series001", "copy;'@Quimby/series001", "no b-values/series001", "Quimby"}
     assert "duplicate-exam" in rows["copy;'@Quimby/series001"]["warnings"]
     with sync_playwright() as playwright:
