@@ -13,9 +13,12 @@ from wbdwi.core.correction import Correction
 from wbdwi.core.errors import InputError
 from wbdwi.core.exam import Exam
 from wbdwi.core.progress import Progress, within
+from wbdwi.core.strata import nominal_field_t
 from wbdwi.core.volume import Volume
 from wbdwi.formats.atlas import Atlas
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL, read_card, weights_digest
+from wbdwi.models.lymphoma_inputs import needs_t_map
+from wbdwi.workflows.comparability import other_b_range
 from wbdwi.workflows.findings import Findings, find_disease
 from wbdwi.workflows.lymphoma import LYMPHOMA, choose_model, with_lymphoma
 from wbdwi.workflows.scans import Scan, physique_of
@@ -54,6 +57,8 @@ class Plan:
 
     def for_exam(self, exam: Exam, normal: NormalChoice | None) -> Plan:
         model = choose_model(exam, self.lymphoma_model, has_atlas=bool(normal)) if self.disease == LYMPHOMA else None
+        if model and normal and needs_t_map(read_card(model, LYMPHOMA).architecture.inputs):
+            require_same_protocol(exam, normal.part.entry)
         return replace(self, lymphoma_model=model, normal=normal)
 
     def carry_out(
@@ -89,6 +94,17 @@ class Plan:
             found = with_lymphoma(found, seen, model, self.rule.floor_ml, corrections.get("lesions"))
             record["lymphoma_model"] = _described(self.lymphoma_model) if self.lymphoma_model else None
         return found, record
+
+
+def require_same_protocol(exam: Exam, stratum: Mapping[str, Any]) -> None:
+    """A reader can weigh the clusters of an ill-fitting t-map, but a network would turn them into TDV."""
+    field_t = exam.scanner.get("field_strength_t")
+    is_other_field = field_t and nominal_field_t(float(field_t)) != stratum["field_strength_t"]
+    if is_other_field or other_b_range(exam.b_values, stratum["b_values"]):
+        raise InputError(
+            "The lymphoma model reads the t-map, and the normal atlas is of another field strength or other b-values.",
+            "Give an atlas of this exam's protocol, or a model that needs no t-map.",
+        )
 
 
 def _described(folder: Path) -> dict[str, Any]:
