@@ -63,8 +63,8 @@ bench: $(TEST_TOOLS) $(HOST)
 	PYTHONPATH=Testing $(HOST_PYTHON) Testing/benchmarks/gui.py
 	$(BIN)/python Testing/benchmarks/marrow.py
 
-pictures: $(INSTALLED)
-	PYTHONPATH=$(abspath Testing) $(WITH_MODULES) Testing/gui/take_pictures.py
+pictures: $(HOST)
+	$(WITH_MODULES) Testing/gui/run_in_slicer.py -- -v Testing/gui/take_pictures.py
 
 DATA = $(or $(WBDWI_SHARED),../shared)/data
 scores: $(INSTALLED)

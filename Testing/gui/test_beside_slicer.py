@@ -226,6 +226,13 @@ def test_slicer_closes_without_a_question_and_starts_next_in_a_layout_that_it_kn
     assert "next start:" in left.stdout and str(READING_LAYOUT) not in left.stdout
 
 
+def test_slicer_starts_without_its_own_modules_and_without_an_error_of_ours(tmp_path):
+    (tmp_path / "leave.py").write_text("import slicer\nslicer.util.exit(0)")
+    options = ("--no-main-window", "--disable-builtin-modules", "--additional-module-paths", *MODULE_FOLDERS)
+    left = host_command(*options, "--python-script", tmp_path / "leave.py")
+    assert left.returncode == 0 and "Traceback" not in left.stderr
+
+
 def test_marrows_code_is_in_a_terminology(user):
     entry = slicer.vtkSlicerTerminologyEntry()
     assert slicer.modules.terminologies.logic().DeserializeTerminologyEntry(terminology("marrow"), entry)

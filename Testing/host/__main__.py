@@ -13,6 +13,7 @@ from host.log import LOG
 
 parser = argparse.ArgumentParser(prog="host", allow_abbrev=False)
 parser.add_argument("--additional-module-paths", nargs="+", type=Path, default=[])
+parser.add_argument("--disable-builtin-modules", action="store_true")
 parser.add_argument("--no-main-window", action="store_true")
 parser.add_argument("--testing", action="store_true", help="off screen, and with settings that are thrown away")
 parser.add_argument("--no-splash", action="store_true")
@@ -24,7 +25,11 @@ with tempfile.TemporaryDirectory() as temporary:
     on_screen = not (options.testing or options.no_main_window)
     home = Path("wbdwi-demo", "host").resolve() if on_screen else Path(temporary)
     application = start(
-        home, options.additional_module_paths, main_window=not options.no_main_window, on_screen=on_screen
+        home,
+        options.additional_module_paths,
+        main_window=not options.no_main_window,
+        on_screen=on_screen,
+        builtin_modules=not options.disable_builtin_modules,
     )
     if options.python_script:
         sys.argv = [options.python_script, *options.arguments]

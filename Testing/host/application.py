@@ -67,7 +67,7 @@ class qSlicerApplication(QtWidgets.QApplication):
         return self._settings
 
 
-def start(home, module_folders, *, main_window=True, on_screen=False):
+def start(home, module_folders, *, main_window=True, on_screen=False, builtin_modules=True):
     """Once in a process."""
     if not on_screen:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -85,6 +85,9 @@ def start(home, module_folders, *, main_window=True, on_screen=False):
     )
     for folder in (Path(__file__).with_name("slicer_modules"), *module_folders):
         add_modules(application, folder)
+    if not builtin_modules:  # those that depend on them have been made, and are not loaded
+        application._manager._modules.clear()
+        vars(slicer.modules).clear()
     if main_window:
         application._window.show()
         application._window.activateWindow()

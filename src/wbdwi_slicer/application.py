@@ -62,6 +62,11 @@ def run_self_test(module: str) -> None:
     slicer.selfTests[module]()
 
 
+def is_loaded(module: str) -> bool:
+    """`Slicer script.py` leaves out Slicer's own modules, and then loads none that depends on them."""
+    return slicer.app.moduleManager().module(module) is not None
+
+
 def on_startup(start: Callable[[], object]) -> None:
     slicer.app.connect("startupCompleted()", start)
 

@@ -41,7 +41,8 @@ class Module(ScriptedLoadableModule):
         application.on_startup(self._start)
 
     def _start(self) -> None:
-        shared_session()  # from now on, a saved scene reopens its case
+        if application.is_loaded(self.moduleName):
+            shared_session()  # from now on, a saved scene reopens its case
 
 
 class Widget(ScriptedLoadableModuleWidget):
