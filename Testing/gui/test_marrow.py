@@ -116,6 +116,15 @@ def test_the_skeleton_has_the_same_queue_and_each_keeps_the_others_corrections(r
     assert reviewer.sees("Results.tdv").startswith("TDV")
 
 
+def test_scene_that_is_reopened_in_another_module_shows_the_marrow(reviewer, tmp_path):
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"), None, None)
+    slicer.mrmlScene.Clear(0)
+    reviewer.enter("SegmentEditor")
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), False, None)
+    reviewer.wait()
+    assert reviewer.viewer.nodes.masks.GetDisplayNode().GetSegmentVisibility("marrow")
+
+
 def test_audit_leads_to_the_fault_and_changes_nothing(reviewer, tmp_path):
     reading = reviewer.viewer.reading
     labels = reading.draft.masks["marrow"].mask()

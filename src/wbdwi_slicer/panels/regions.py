@@ -20,7 +20,8 @@ class RegionTable:
         self._cells: list[list[str]] = []
         self._row = -1  # the last that was looked at
         self._case: Callable[[], object] = lambda: None  # the viewer that `_row` is of
-        table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+        table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        table.horizontalHeader().setSectionResizeMode(table.columnCount - 1, qt.QHeaderView.Stretch)
         panel.on(table, "cellClicked(int,int)", lambda row, _: self._go_to(row))
         panel.on(table, "currentCellChanged(int,int,int,int)", lambda row, *_: self._go_to(row))
         panel.on_keys([next_key], lambda: self._step(1))

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, cast
 
-import qt
-
 from wbdwi.core.places import place_title
 from wbdwi.core.regions import region_title
 from wbdwi_slicer.models import is_of_another_model
@@ -31,9 +29,6 @@ class ResultsPanel(CasePanel):
     def __init__(self, session: Session, *, with_lesions: bool = True) -> None:
         super().__init__("Results", session)
         self._table = RegionTable(self, self.ui.lesions, next_key="N", previous_key="P") if with_lesions else None
-        for column, pixels in enumerate((54, 50, 44, 78)):  # the rest is for the place
-            self.ui.lesions.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.Interactive)
-            self.ui.lesions.setColumnWidth(column, pixels)
         self._drawn: Figures | None = None
 
     def show_case(self) -> None:

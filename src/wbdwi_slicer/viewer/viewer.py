@@ -54,7 +54,7 @@ class Figures:
 class Viewer:
     def __init__(self, reading: Reading, mip: Mip, session: Session) -> None:
         self.reading, self.mip, self._session = reading, mip, session
-        self.display = Display()
+        self.display = Display(layers=frozenset({"marrow"})) if self.is_marrow else Display()
         self.tool = "look"  # or add, remove, cut
         self.cut_from = "lesions"
         self.point: int | None = None  # the voxel under the crosshair
