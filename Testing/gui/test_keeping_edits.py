@@ -15,12 +15,13 @@ from wbdwi.workflows.reading import Reading
 
 CRASH = """
 import os, sys, slicer
+from pathlib import Path
 from support.user import User
 user = User()
 user.enter("WBDWISkeleton")
 user.load(sys.argv[1])
 user.press("Delete")
-print(user.sees("Results.tdv"), flush=True)
+Path(sys.argv[0]).with_name("seen").write_text(user.sees("Results.tdv"))
 os.abort()
 """
 
@@ -41,7 +42,7 @@ def test_edit_survives_a_crash(user, case, tmp_path):
     before_ml = saved(case)["lesions"]["tdv_ml"]
     crashed = host_command("--additional-module-paths", *MODULE_FOLDERS, "--python-script", tmp_path / "crash.py", case)
     user.load(case)
-    assert user.sees("Results.tdv") == crashed.stdout.strip()
+    assert crashed.returncode and user.sees("Results.tdv") == (tmp_path / "seen").read_text()
     assert shown_tdv_ml(user) < before_ml - 1
 
 

@@ -17,7 +17,7 @@ OPEN_ALL = """
 import sys, slicer
 for name in ("WBDWISkeleton", "WBDWIAtlas", "UncertaintySeg"):
     slicer.util.selectModule(name)
-print("loaded:", *sys.modules.keys() & {"scipy", "SimpleITK"})
+print("loaded:", *sys.modules.keys() & {"scipy.ndimage", "SimpleITK"})  # Slicer itself loads scipy.linalg
 slicer.util.exit(0)
 """
 
@@ -78,7 +78,7 @@ def test_b_values_that_the_headers_lack_are_typed_for_one_exam(user, tmp_path):
 def test_modules_open_without_the_slow_packages(tmp_path):
     (tmp_path / "open.py").write_text(OPEN_ALL)
     opened = host_command("--additional-module-paths", *MODULE_FOLDERS, "--python-script", tmp_path / "open.py")
-    assert opened.stdout.split() == ["loaded:"]
+    assert "loaded:" in opened.stdout.splitlines()
 
 
 def test_exports_follow_the_cases_folder_until_one_is_typed(reader, tmp_path):
