@@ -32,7 +32,7 @@ def reasons(inventory):
 
 @pytest.mark.parametrize(("adc", "times_muscle"), [(520, 8), (2100, 8), (900, 1.5)], ids=["dense", "treated", "faint"])
 def test_neither_adc_nor_brightness_overrules_the_network(figure, adc, times_muscle):
-    lesion = figure.put(ball(centre_of("L3"), 16), adc=adc, times_muscle=times_muscle, lesions=0.6, organs=1)
+    lesion = figure.put(ball(centre_of("L3"), 16), adc=adc, times_muscle=times_muscle, lesions=0.75, organs=1)
     assert figure.inventory().lesions == lesion
 
 
@@ -72,7 +72,7 @@ def test_only_a_floor_that_the_user_chose_is_carried_into_a_new_analysis(rule, c
 
 def test_piece_without_a_sure_voxel_is_offered_instead(figure):
     lesion = figure.put(ball(centre_of("L3"), 16), lesions=0.6)
-    inventory = figure.inventory(LesionRule(least_peak=0.7))
+    inventory = figure.inventory()
     assert not inventory.lesions
     assert [(each.reason, each.voxels) for each in inventory.candidates] == [(Reason.EQUIVOCAL, lesion)]
 
@@ -89,13 +89,13 @@ def test_threshold_is_continuous_and_monotonic_and_comes_to_mean_times_muscle():
     for looser, stricter in pairwise(found):
         assert not stricter - looser
         assert 0 < len(looser) - len(stricter) < 0.05 * len(found[0])
-    unfloored = replace(rule, min_volume_ml=0)
+    unfloored = replace(rule, min_volume_ml=0, least_peak=0)
     assert (search.find(unfloored).mask().array == (probability >= 0.5)).all()
     assert (search.find(replace(unfloored, threshold=6)).mask().array == ((probability >= 0.5) & (signal >= 6))).all()
 
 
 def test_skeleton_from_an_atlas_loses_no_lesion(figure):
-    mass = figure.put(RIB_MASS, lesions=0.6)
+    mass = figure.put(RIB_MASS, lesions=0.75)
     without_ribs = (figure.numbers > 0) & ~figure.bone("rib")
     inventory = figure.inventory(by_atlas=AtlasSkeleton(Volume(without_ribs.astype(np.float32), GRID), None, [], {}))
     assert inventory.lesions == mass
@@ -113,7 +113,7 @@ def test_readers_skeleton_takes_lesions_away_without_a_shell_and_brings_new_ones
 
 
 def test_skeletons_threshold_does_not_change_the_networks_lesions(figure):
-    mass = figure.put(RIB_MASS, lesions=0.6)
+    mass = figure.put(RIB_MASS, lesions=0.75)
     strict = replace(Correction.none(GRID), threshold=0.9)
     assert figure.inventory(corrections={"skeleton": strict}).lesions == mass
 

@@ -13,10 +13,10 @@ from wbdwi.core.exam import Exam, Station
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.exam_reader import read_exam
+from wbdwi.training.simulator.exam import draw_patient
 from wbdwi.training.simulator.label_maps import AVERAGE_BODY, read_body
 from wbdwi.training.simulator.phantom import sample_phantom
 from wbdwi.training.simulator.scanner import acquire_dwi, draw_scanner
-from wbdwi.training.simulator.subject import draw_subject
 
 WHOLE = station(slices=15, plane=(45, 45), spacing=(5, 1.5, 1.5), b_values=(50, 600, 900))
 LOW, MIDDLE, HIGH = (image.array for image in WHOLE.images.values())
@@ -113,7 +113,7 @@ def test_real_exams_pass_and_fail_with_two_b_values_swapped(real_data, tmp_path)
 
 def test_simulated_exams_pass_with_noise_failed_fat_suppression_and_diffuse_disease():
     body, rng = read_body(AVERAGE_BODY), np.random.default_rng(0)
-    subject = draw_subject(body, rng, lesion_count=12, diffuse=True, marrow=None, variation=1.0)
+    subject = draw_patient(body, rng, 12, disease="diffuse")
     whole = Grid.centred((72, 50, 64), (20, 6.5, 6.5), body.centre_mm)  # its ends lie beyond the body
     phantoms = [sample_phantom(subject, whole.window((start, 0, 0), (12, 50, 64))) for start in range(0, 72, 12)]
     for faults in ({}, {"noise_floor": 0.7}, {"residual_fat": 2, "failed_fat": 10}) * 3:

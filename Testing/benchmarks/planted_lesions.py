@@ -1,4 +1,4 @@
-"""`planted_lesions.py DATA [MODEL]`: synthetic lesions at each bone probe point of the two real pelvic DICOM exams."""
+"""`planted_lesions.py DATA [MODEL]`: synthetic balls at each probe point of the two real pelvic DICOM exams."""
 
 import sys
 from itertools import product
@@ -31,11 +31,16 @@ def found_share(station, centre_mm, radius_mm, brightness):
     return volume_ml(lesions.with_array(lesions.array & ball)) / volume_ml(lesions.with_array(ball))
 
 
-points = []
+points = {True: [], False: []}
 for name in ("siemens-pelvis-a", "siemens-pelvis-b"):
     probes, (station,) = read_probes(data / "probes" / f"{name}.csv"), read_exam(data / "dicom" / name).stations
-    points += [(station, centre_mm) for centre_mm in probes.positions_mm[probes.is_bone]]
-print("| Diameter | S0 ÷ median tissue's | Found | Median share of its volume |\n|---|---|---|---|")
+    for centre_mm, is_bone in zip(probes.positions_mm, probes.is_bone, strict=True):
+        points[is_bone].append((station, centre_mm))
+print("| Diameter | S0 ÷ median tissue's | Found in bone | Median share of its volume | Counted outside bone |")
+print("|---|---|---|---|---|")
 for radius_mm, brightness in product(RADII_MM, S0_TO_TISSUE):
-    shares = np.array([found_share(*point, radius_mm, brightness) for point in points])
-    print(f"| {2 * radius_mm} mm | {brightness} | {(shares > 0).sum()} of {len(shares)} | {np.median(shares):.0%} |")
+    inside, outside = (
+        np.array([found_share(*point, radius_mm, brightness) for point in points[is_bone]]) for is_bone in (True, False)
+    )
+    found, counted = (f"{(shares > 0).sum()} of {len(shares)}" for shares in (inside, outside))
+    print(f"| {2 * radius_mm} mm | {brightness} | {found} | {np.median(inside):.0%} | {counted} |")

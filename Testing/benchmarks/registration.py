@@ -43,7 +43,7 @@ def simulate_pair(anatomy, names, folder):
     grid = fixed_pelvis_mm = None
     for role, path in zip(("fixed", "moving"), choose_label_maps(anatomy, names).values(), strict=True):
         body, rng = read_body(path), np.random.default_rng(list(f"{names} {role}".encode()))
-        subject, scanner = draw_subject(body, rng, lesion_count=0, variation=0.5), draw_scanner(rng)
+        subject, scanner = draw_subject(body, rng, variation=0.5), draw_scanner(rng)
         pelvis_mm = body.tissues.grid.to_patient(np.median(body.pelvis_indices, axis=0))
         if grid is None:
             slices = int(body.tissues.grid.size_mm[0] * subject.stretch[2] / 5) - 2

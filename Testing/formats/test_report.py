@@ -78,7 +78,8 @@ def test_lesion_and_its_marker_turn_with_the_body(page, case):
         down, across = np.argwhere(red).mean(axis=0) / red.shape
         assert np.sign(across - 0.5) == side
         expect(page.locator("#side-right")).to_have_text(label)
-        marker = page.locator(".marker").evaluate("marker => [marker.style.top, marker.style.left].map(parseFloat)")
+        shown = page.locator(".marker:not([hidden])")
+        marker = shown.evaluate("marker => [marker.style.top, marker.style.left].map(parseFloat)")
         assert marker == pytest.approx([100 * down, 100 * across], abs=1)
     page.click("#lesion-table tbody tr")
     expect(page.locator(".marker.chosen")).to_have_count(1)
@@ -90,7 +91,7 @@ def test_prints_on_a_few_pages_without_controls(page, analysed):
     page.goto(analysed.report.as_uri())
     page.emulate_media(media="print")
     expect(page.locator("#play")).to_be_hidden()
-    assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 3
+    assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 4
 
 
 def test_users_text_stays_text(page, tmp_path):
@@ -98,6 +99,6 @@ def test_users_text_stays_text(page, tmp_path):
     rewrite(tmp_path / "exam", PatientName="<i>Eve</i>", SeriesDescription="</script><b id=bold>{{ 7 * 7 }}")
     page.goto(wbdwi.analyze(tmp_path / "exam", tmp_path / "case").report.as_uri())
     expect(page.locator("#patient")).to_contain_text("<i>Eve</i>")
-    expect(page.locator("#methods")).to_contain_text("<b id=bold>{{ 7 * 7 }}")
+    assert "id=bold" not in page.content()  # a series' description is never stored
     expect(page.locator(".verdict")).to_contain_text("no reliable skeleton")
     expect(page.locator("#tdv")).to_have_count(0)

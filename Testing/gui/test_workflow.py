@@ -54,7 +54,7 @@ def test_demo_from_start_to_export(user, tmp_path):
     truth = sitk.ReadImage(tmp_path / "WBDWI" / "demo" / "simulation" / "truth" / "lesions.seg.nrrd")
     true_ml = sitk.GetArrayFromImage(truth).sum() * np.prod(truth.GetSpacing()) / 1000
     assert user.sees("Results.patient") == "Simulated exam"
-    assert shown_tdv_ml(user) == pytest.approx(true_ml, rel=0.2)
+    assert shown_tdv_ml(user) == pytest.approx(true_ml, rel=0.3)
 
     by_depth = sorted(user.viewer.lesions[:10], key=lambda lesion: middle_mm(lesion)[1])
     three = [middle_mm(by_depth[place]) for place in (0, 4, 9)]

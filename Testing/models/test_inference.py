@@ -4,15 +4,18 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import interpolate
 
 from support.monai_peer import UNet
 from support.strategies import reordered
 from wbdwi.cli.main import main
+from wbdwi.core.bones import NAMED_BONES, bone_number
 from wbdwi.core.errors import InputError
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.case import Case
 from wbdwi.models import inference
+from wbdwi.models.anatomy_network import AnatomyNetwork, bone_numbers
 from wbdwi.models.card import BUNDLED_SKELETON_MODEL, Architecture
 from wbdwi.models.inference import Segmenter
 from wbdwi.models.network import Network
@@ -51,10 +54,32 @@ def test_slabs_give_the_whole_volumes_mask(maps, expected):
     assert dice(skeleton(*maps, max_voxels=2_500_000), expected) > 0.99
 
 
-def test_inference_gives_the_mask_of_the_network_as_it_is_trained(maps, expected, monkeypatch):
-    monkeypatch.setattr(Network, "for_inference", lambda network: network.requires_grad_(False))
-    monkeypatch.setattr(Network, "infer", lambda network, inputs: network(inputs.to(network.precision)))
-    assert dice(skeleton(*maps), expected) > 0.995
+def test_inference_says_what_the_network_says_as_it_is_trained(maps):
+    model = Segmenter(BUNDLED_SKELETON_MODEL)
+    inputs = inference.prepared_inputs(*maps, None, model.architecture)[None, :, 16:64, 16:112, 16:144]
+    with torch.no_grad():
+        logits, names = model.network(inputs)
+    said = model.network.for_inference().infer(inputs)
+    is_bone = logits[0, 0] > 0
+    assert is_bone.sum() > 5000
+    for place in map(model.architecture.outputs.index, ("skeleton", "lesions", "nodes")):
+        assert ((said[0, place] > 0) != (logits[0, place] > 0)).sum() <= 20
+    numbers = bone_numbers(interpolate(names, scale_factor=2)[0].movedim(0, -1)[is_bone])
+    assert (said[0, -1][is_bone] == numbers).float().mean() > 0.999
+
+
+@pytest.mark.parametrize(
+    ("shares", "name"),
+    [
+        ({"L3": 0.6, "L4": 0.35, "L1": 0.05}, "L3"),
+        ({"T4": 0.4, "T7": 0.3, "T9": 0.3}, "T"),
+        ({"rib": 0.4, "T5": 0.3, "T6": 0.3}, "T5"),
+        ({"sacrum": 0.6, "L5": 0.4}, "sacrum"),
+    ],
+)
+def test_a_level_is_named_only_when_it_is_sure_to_within_one(shares, name):
+    logits = torch.tensor([[shares.get(bone, 1e-9) for bone in NAMED_BONES]]).log()
+    assert bone_numbers(logits).item() == bone_number(name)
 
 
 @pytest.mark.parametrize("channels", [(4, 8), (4, 4, 6, 8)])
@@ -70,19 +95,19 @@ def test_unet_is_monais(channels):
 
 
 def test_short_of_memory_it_goes_by_slabs(maps, expected, monkeypatch):
-    infer, thicknesses = Network.infer, []
+    infer, thicknesses = AnatomyNetwork.infer, []
 
     def with_little_memory(network, inputs):
         thicknesses.append(inputs.shape[2])
         return infer(network, inputs) if inputs.shape[2] <= 128 else torch.empty(2**60, dtype=torch.uint8)
 
-    monkeypatch.setattr(Network, "infer", with_little_memory)
+    monkeypatch.setattr(AnatomyNetwork, "infer", with_little_memory)
     assert dice(skeleton(*maps), expected) > 0.99
     assert thicknesses[0] > 128
 
 
 def test_no_memory_at_all_is_said_plainly(simulated, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(Network, "infer", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(AnatomyNetwork, "infer", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     assert main(["analyze", str(simulated / "exam"), "--out", str(tmp_path / "case")]) == 1
     assert "Out of memory" in capsys.readouterr().err
     assert not (tmp_path / "case").exists()

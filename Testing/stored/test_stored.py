@@ -9,6 +9,7 @@ import pytest
 import wbdwi
 from support.exams import snapshot
 from wbdwi.formats.case import Case
+from wbdwi.models.inference import Segmenter
 from wbdwi.workflows.reading import Reading
 
 
@@ -40,6 +41,15 @@ def test_model_analyses_into_the_case_and_leaves_its_correction(stored):
     results = wbdwi.analyze(stored / "exam", stored / "case", model=stored / "model")
     assert results.content["skeleton"]["mask"] == "edited"
     assert snapshot(stored / "case" / "edited") == edits
+
+
+def test_model_of_format_2_says_what_it_said(stored):
+    shutil.unpack_archive(Path(__file__).with_name("model-2.zip"), stored)
+    case, model = Case(stored / "case"), stored / "model-2"
+    said = Segmenter(model).predict(case.read_map("adc"), case.read_map("s0"))
+    for name, means in json.loads((model / "mean_probability_of_each_slice.json").read_bytes()).items():
+        assert said.probability(name).array.mean(axis=(1, 2)) == pytest.approx(means, abs=0.005)
+    assert wbdwi.analyze(stored / "exam", stored / "new", model=model).report.exists()
 
 
 def test_atlases_of_format_1_serve_an_analysis(stored):

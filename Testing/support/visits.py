@@ -11,11 +11,13 @@ from wbdwi.core.exam import Station
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.formats.image_exam import SIMULATION_NOTE
+from wbdwi.training.simulator.disease import with_disease
+from wbdwi.training.simulator.exam import draw_patient
 from wbdwi.training.simulator.fields import Waves, log_uniform
 from wbdwi.training.simulator.label_maps import AVERAGE_BODY, read_body
 from wbdwi.training.simulator.phantom import sample_phantom
 from wbdwi.training.simulator.scanner import acquire_dwi, draw_scanner
-from wbdwi.training.simulator.subject import Subject, draw_subject
+from wbdwi.training.simulator.subject import Subject
 
 COURSES = ("no change", "response", "progression", "mixed")
 _MOST_LEFT_OFF = 0.2  # of the body's length, at each end
@@ -48,7 +50,7 @@ class _Posed(Subject):
 class Patient:
     def __init__(self, seed, anatomy=AVERAGE_BODY, marrow=None):
         self.seed, self.body, rng = seed, _body(anatomy), np.random.default_rng(seed)
-        self.subject = draw_subject(self.body, rng, lesion_count=rng.integers(8, 26), marrow=marrow, variation=0.5)
+        self.subject = draw_patient(self.body, rng, rng.integers(8, 26), marrow)
         self.scanner = draw_scanner(rng)
 
     def lesions(self, course, rng):
@@ -106,7 +108,7 @@ class Patient:
             lesions = [replace(each, radii_mm=each.radii_mm * rng.uniform(1.35, 1.7)) for each in lesions]
         if way == "growth":
             return lesions
-        drawn = draw_subject(self.body, rng, lesion_count=100).lesions
+        drawn = with_disease(self.subject, "focal", 100, rng).lesions
         reach = (0.5 - _MOST_LEFT_OFF - 0.03) * (length := self.body.tissues.grid.shape[0])
         new = [each for each in drawn if abs(each.centre_index[0] - length / 2) < reach]
         return lesions + new[: rng.integers(2, 7)]

@@ -36,8 +36,12 @@ def test_lesions_are_counted_by_the_atlas_papers_rules():
     assert summarise([counts, counts])["detection"] == {
         "sensitivity": 0.333,
         "sensitivity_over_1_ml": 0.5,
+        "sensitivity_5_to_10_mm": None,
+        "bone_and_side_accuracy": None,
+        "level_accuracy": None,
         "precision": 0.5,
         "false_lesions_per_exam": 1,
+        "false_lesions_of_any_size_per_exam": 1,
     }
 
 

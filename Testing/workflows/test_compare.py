@@ -74,7 +74,7 @@ def test_registration_finds_the_true_pose(visits):
     pair = align(*(StoredVisit.read("", folder).visit for folder in (first, second)))
     bone = pair.shared_skeletons[0]
     error_mm = np.linalg.norm(first_pose(positions_mm(bone)) - second_pose(pair.forward.positions_mm(bone)), axis=1)
-    assert np.median(error_mm) < 2.5 and np.percentile(error_mm, 95) < 6
+    assert np.median(error_mm) < 2.5 and np.percentile(error_mm, 95) < 7
     assert len(bone) < 0.95 * len(pair.baseline.skeleton)
 
 

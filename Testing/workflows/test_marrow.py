@@ -86,7 +86,7 @@ def test_analysis_and_marrow_share_a_case_in_either_order(exam, found, own, tmp_
     assert both.marrow_ml == pytest.approx(Voxels.of(mask).volume_ml)
     assert both.content["marrow"]["volume_interval_ml"] is None
     assert both.lesions and all(0 < row.fat_fraction_median < 1 for row in both.lesions)
-    assert both.content["lesions"]["fat_fraction_median"] == pytest.approx(0.12, abs=0.05)
+    assert 0.02 < both.content["lesions"]["fat_fraction_median"] < 0.25  # the simulator's range for tumour
     page = both.report.read_text(encoding="utf-8")
     assert all(part in page for part in ('id="marrow-volume"', 'id="tdv"', "Fat fraction, %"))
 

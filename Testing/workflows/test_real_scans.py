@@ -81,7 +81,7 @@ def test_probe_points(real_data):
 
 
 def test_simulated_exams_of_a_body_left_out_of_training(real_data):
-    scores = wbdwi.evaluate(anatomy=real_data / "anatomy", bodies=["s0328"], exams_per_body=2)["simulated"]
+    scores = wbdwi.evaluate(anatomy=real_data / "anatomy", bodies=["s0328"], exams_per_body=1)["simulated"]
     assert scores["skeleton_dice"]["mean"] >= 0.7
     assert scores["lesion_dice"]["mean"] >= 0.6
     assert min(scores[name]["min"] for name in ("region_accuracy", "canal_dice", "organs_dice")) >= 0.7

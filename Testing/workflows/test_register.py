@@ -19,7 +19,7 @@ def person(folder, seed, slices, height_mm=0, table_mm=(0, 0, 0), dwi=False, swa
     """Returns the skeleton."""
     body, rng = read_body(AVERAGE_BODY), np.random.default_rng(seed)
     grid = Grid.centred((slices, 80, 112), (6, 3.6, 3.6), body.centre_mm + np.array([0, 0, height_mm]))
-    phantom, scanner = sample_phantom(draw_subject(body, rng, lesion_count=0, marrow="bright"), grid), draw_scanner(rng)
+    phantom, scanner = sample_phantom(draw_subject(body, rng, marrow="bright"), grid), draw_scanner(rng)
     images = acquire_dixon(phantom, scanner, rng)
     if swapped:
         images["water"], images["fat"] = images["fat"], images["water"]

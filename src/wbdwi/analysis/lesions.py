@@ -38,7 +38,7 @@ class LesionRule:
 
     # The network's search:
     cut: float = 0.5  # the least probability of a lesion's voxel
-    least_peak: float = 0.5  # the least probability of its likeliest voxel
+    least_peak: float = 0.7  # the least probability of its likeliest voxel
 
     # The search by signal:
     adc_range_um2_s: tuple[float, float] = (600.0, 2000.0)

@@ -3,12 +3,13 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from wbdwi import EXAM_JOBS
 from wbdwi.cli.atlas_parser import add_atlas_actions, add_atlas_options, add_register
 from wbdwi.core.categories import ASSESSED_REGIONS
 from wbdwi.core.version import VERSION
+from wbdwi.training.simulator.protocol import Disease
 
 
 def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
@@ -189,7 +190,7 @@ def _add_simulation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--anatomy", type=Path, metavar="FILE", help="a label map (default: the average body)")
     parser.add_argument("--format", dest="file_format", choices=("dicom", "nifti"), help="default: dicom")
     parser.add_argument("--lesions", type=int, metavar="N", help="default: 12")
-    parser.add_argument("--disease", choices=("focal", "diffuse", "atypical", "lymphoma"), help="default: focal")
+    parser.add_argument("--disease", choices=get_args(Disease), help="default: focal")
     parser.add_argument("--marrow", choices=("fatty", "bright"), help="default: by chance")
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--site", type=int, metavar="N", help="exams of one site share a scanner")
@@ -223,7 +224,9 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--hold-out", nargs="+", metavar="NAME", help="bodies to keep for scoring")
     parser.add_argument(
-        "--preset", choices=("default", "paper"), help="train a new network; `paper` is the published one"
+        "--preset",
+        choices=("default", "gpu", "paper"),
+        help="train a new network: `gpu` in large batches, `paper` as published",
     )
     parser.add_argument("--steps", type=int, metavar="N", help="default: 40000, or 1000 to fine-tune")
     parser.add_argument("--seed", type=int, help="default: 0")
@@ -240,7 +243,9 @@ def _add_evaluation(parser: argparse.ArgumentParser) -> None:
     _add_cases(parser)
     parser.add_argument("--against", type=Path, metavar="DIR", help="a second model, to compare by Wilcoxon's test")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate fine-tuning on the cases")
-    parser.add_argument("--preset", choices=("default", "paper"), help="train a new network in each fold instead")
+    parser.add_argument(
+        "--preset", choices=("default", "gpu", "paper"), help="train a new network in each fold instead"
+    )
     parser.add_argument("--steps", type=int, metavar="N", help="of fine-tuning in each fold (default: 1000)")
     parser.add_argument("--update-card", action="store_true", help="write the scores into the model's card")
     parser.add_argument("--seed", type=int, help="default: 1000")

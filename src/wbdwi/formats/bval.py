@@ -52,7 +52,7 @@ def read_bvec(path: Path, volume_count: int) -> list[list[float]]:
 
 def _lines(path: Path) -> list[list[str]]:
     lines = [re.findall(r"""[^\s,;"'|]+""", line) for line in path.read_text("utf-8-sig", "replace").splitlines()]
-    return list(filter(None, dropwhile(_is_title, lines)))
+    return [words for words in dropwhile(_is_title, lines) if words]
 
 
 def _is_title(words: list[str]) -> bool:

@@ -18,7 +18,7 @@ def dwi_fields(path: Path) -> dict[str, bytes]:
     if not (has_suffix(path, ".nrrd", ".nhdr") and path.is_file()):
         return {}
     with path.open("rb") as file:
-        header = b"".join(takewhile(bytes.strip, file))
+        header = b"".join(takewhile(lambda line: line.strip(), file))
     return {name.decode().lower(): value for name, value in _FIELD.findall(header)}
 
 

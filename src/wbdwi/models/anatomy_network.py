@@ -1,105 +1,61 @@
-"""The anatomy network: a residual U-Net that outlines bone, organs and disease, and names each bone."""
-
-from copy import deepcopy
-from itertools import pairwise
-from typing import Self
+"""The anatomy network: the U-Net and its head, which also tell kinds of disease apart and name each bone."""
 
 import torch
 from torch import nn
-from torch.nn.functional import linear, pad
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.functional import interpolate
 
 from wbdwi.core.bones import NAMED_BONES, SPINE_PARTS, VERTEBRAE, bone_number
 from wbdwi.models.card import Architecture
-from wbdwi.models.channels import b900_channel
+from wbdwi.models.network import Network
 
-_PIXELS = 4  # of the input in each voxel of the first level, whose voxels are cubes
+_HINTS = 3  # further outputs of the U-Net, which only the head reads
 _ABSENT_LOGIT = -4.0
-_SLAB_SLICES = 8
 _SURE_LEVEL = 0.9  # the probability that a level is right to within one
 
 
-class AnatomyNetwork(nn.Module):
-    """No convolution runs at full resolution, where it would be slow. Each feature voxel speaks for four pixels."""
+class AnatomyNetwork(Network):
+    """Bones are named from the U-Net's coarser levels, since a name for every voxel would be slow."""
 
     def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.outputs = len(architecture.outputs)
-        self._structures = architecture.structures
-        first, *_ = widths = architecture.channels
-        self.stem = nn.Sequential(
-            _Unit(nn.Conv3d(len(architecture.inputs) + 1, first, (3, 4, 4), (1, 2, 2), 1, bias=False)),
-            _Unit(nn.Conv3d(first, first, (1, 3, 3), padding=(0, 1, 1), bias=False)),
-        )
-        self.down = nn.ModuleList(
-            nn.Sequential(_Unit(nn.Conv3d(upper, lower, 2, 2, bias=False)), _Block(lower))
-            for upper, lower in pairwise(widths)
-        )
-        self.up = nn.ModuleList(nn.ConvTranspose3d(lower, upper, 2, 2) for upper, lower in pairwise(widths))
-        self.merge = nn.ModuleList([_convolution(first), *map(_Block, widths[1:-1])])
-        # One more output says how much a pixel's own brightness counts for a lesion, which sharpens its edge.
-        self.outlines = nn.Linear(first, _PIXELS * (len(self._structures) + 1))
-        nn.init.constant_(self.outlines.bias[: _PIXELS * len(self._structures)], _ABSENT_LOGIT)
-        self.names = nn.Linear(widths[1], len(NAMED_BONES))
-        self.finer_names = nn.Linear(first, len(NAMED_BONES))
+        super().__init__(architecture, len(architecture.structures) + _HINTS)
+        first, _, third, *_ = architecture.channels
+        self.names = nn.Linear(2 * first, len(NAMED_BONES))
+        self.coarse_names = nn.Conv3d(2 * third, len(NAMED_BONES), 1)
 
-    @property
-    def precision(self) -> torch.dtype:
-        return next(self.parameters()).dtype
-
-    def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The structures' logits; and those of `NAMED_BONES`, for every second row and column."""
-        b900 = b900_channel(inputs)
-        fine, coarse = self._features(inputs, b900)
-        names = self.names(coarse)
-        names = names[:, :, None, :, None, :, None].expand(-1, -1, 2, -1, 2, -1, 2, -1)
-        names = names.reshape(*fine.shape[:-1], -1) + self.finer_names(fine)
-        return self._outlined(fine, b900), names.movedim(-1, 1)
-
-    def for_inference(self) -> Self:
-        """A copy that is faster, and can learn no more."""
-        frozen = deepcopy(self).eval().requires_grad_(False)
-        for unit in list(frozen.modules()):
-            if isinstance(unit, _Unit):
-                unit.fold_norm()
-        return frozen
+    def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:  # type: ignore[override]
+        """The structures' logits; and those of `NAMED_BONES`, at half the resolution."""
+        features, coarse_names = self._features(inputs)
+        outlines = self.model[-1](features)
+        names = self.names(features.movedim(1, -1)).movedim(-1, 1) + interpolate(coarse_names, scale_factor=4)
+        return self._sharpening(inputs, outlines) + outlines[:, : self._structures], names
 
     def infer(self, inputs: torch.Tensor) -> torch.Tensor:
         """The structures' logits and then, on and near bone, the numbers of a bone map."""
-        b900 = b900_channel(inputs).to(self.precision)
-        fine, coarse = self._features(inputs.to(self.precision), b900)
-        said = fine.new_zeros((len(inputs), self.outputs, *inputs.shape[2:]))
-        for start in range(0, inputs.shape[2], _SLAB_SLICES):  # a slab stays in the processor's cache
-            slab = slice(start, start + _SLAB_SLICES)
-            said[:, :-1, slab] = self._outlined(fine[:, slab], b900[:, slab])
-        bone = said[:, self._structures.index("skeleton")]
-        if "lesions" in self._structures:
-            bone = bone.maximum(said[:, self._structures.index("lesions")])
-        image, z, y, x = (bone > _ABSENT_LOGIT).nonzero(as_tuple=True)
-        names = self.names(coarse[image, z // 2, y // 4, x // 4]) + self.finer_names(fine[image, z, y // 2, x // 2])
+        features, coarse_names = self._features(inputs.to(self.precision))
+        said = self._last_level(features)
+        self._sharpen_near_bone(inputs, said)
+        said = said[:, : self.outputs]  # the hints have been read, so the numbers can take the place of one
+        is_near_bone = torch.stack([said[:, place] > _ABSENT_LOGIT for place in self._bone]).any(dim=0)
+        image, z, y, x = is_near_bone.nonzero(as_tuple=True)
+        names = self.names(features[image, :, z // 2, y // 2, x // 2]) + coarse_names[image, :, z // 8, y // 8, x // 8]
+        said[:, -1] = 0
         said[image, -1, z, y, x] = bone_numbers(names.float()).to(said.dtype)
         return said
 
-    def _features(self, inputs: torch.Tensor, b900: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Of the first two levels, with their channels last."""
-        seen = torch.stack([*inputs.unbind(1), b900], dim=-1).movedim(-1, 1)
-        levels = [self.stem(seen)]
-        for down in self.down:
-            odd = [amount for length in levels[-1].shape[:1:-1] for amount in (0, length % 2)]
-            levels.append(down(pad(levels[-1], odd) if any(odd) else levels[-1]))
-        for number in reversed(range(len(self.up))):
-            slices, rows, columns = levels[number].shape[2:]
-            below = self.up[number](levels[number + 1])[..., :slices, :rows, :columns]
-            levels[number] = self.merge[number](below.add_(levels[number]))
-        return levels[0].movedim(1, -1), levels[1].movedim(1, -1)
+    def _features(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """What goes into the U-Net's last level; and what its third level says of the names."""
+        down, skip, _ = self.model
+        second_down, second_skip, second_up = skip.get_submodule("submodule").children()
+        third_down, third_skip, third_up = second_skip.get_submodule("submodule").children()
+        first = down(inputs)
+        second = second_down(first)
+        third = third_skip(third_down(second))
+        second = second_up(torch.cat([second, third_up(third)], dim=1))
+        return torch.cat([first, second], dim=1), self.coarse_names(third)
 
-    def _outlined(self, features: torch.Tensor, b900: torch.Tensor) -> torch.Tensor:
-        quarters = linear(features, self.outlines.weight, self.outlines.bias).unflatten(-1, (-1, 2, 2))
-        *logits, gain = quarters.permute(4, 0, 1, 2, 5, 3, 6).reshape(-1, *b900.shape)
-        if "lesions" in self._structures:
-            place = self._structures.index("lesions")
-            logits[place] = logits[place].addcmul(gain, b900.to(gain.dtype))
-        return torch.stack(logits, dim=1)
+
+def network_for(architecture: Architecture) -> Network:
+    return AnatomyNetwork(architecture) if architecture.names_bones else Network(architecture)
 
 
 def bone_numbers(logits: torch.Tensor) -> torch.Tensor:
@@ -115,31 +71,3 @@ def bone_numbers(logits: torch.Tensor) -> torch.Tensor:
     levels.zero_()
     best, other = probability.max(dim=1)
     return torch.where(in_spine > best, torch.where(is_sure, level + first + 1, part), other + 1)
-
-
-class _Unit(nn.Module):
-    def __init__(self, convolution: nn.Conv3d, *, is_rectified: bool = True) -> None:
-        super().__init__()
-        self.conv = convolution
-        self.norm: nn.Module = nn.BatchNorm3d(convolution.out_channels)
-        self._is_rectified = is_rectified
-
-    def fold_norm(self) -> None:
-        assert isinstance(self.norm, nn.BatchNorm3d)
-        self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = self.norm(self.conv(x))
-        return x.relu_() if self._is_rectified else x
-
-
-def _convolution(width: int, *, is_rectified: bool = True) -> _Unit:
-    return _Unit(nn.Conv3d(width, width, 3, padding=1, bias=False), is_rectified=is_rectified)
-
-
-class _Block(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        super().__init__(_convolution(width), _convolution(width, is_rectified=False))
-
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return super().forward(input).add_(input).relu_()

@@ -39,7 +39,7 @@ class Architecture:
         widths = (*self.channels, self.head_channels or 1)
         is_valid = 2 <= len(self.channels) <= 8 and all(type(each) is int and 0 < each <= 4096 for each in widths)
         is_valid &= len(self.spacing_mm) == 3 and all(0.2 <= each <= 50 for each in self.spacing_mm)
-        is_valid &= not self.names_bones or len(self.channels) >= 3
+        is_valid &= not self.names_bones or (len(self.channels) >= 5 and self.head_channels > 0)
         if not (
             is_valid and 0 <= self.dropout < 1 and all(isinstance(name, str) for name in (*self.outputs, *self.inputs))
         ):

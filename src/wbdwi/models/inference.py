@@ -8,12 +8,12 @@ from torch.nn.functional import pad
 from wbdwi.core.failures import is_out_of_memory
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, common_grid
-from wbdwi.models.anatomy_network import AnatomyNetwork
+from wbdwi.models.anatomy_network import network_for
 from wbdwi.models.card import Architecture, read_card
 from wbdwi.models.channels import dwi_channels, fat_channel
 from wbdwi.models.devices import has_fast_bf16, memory_format, on_best_device
 from wbdwi.models.inputs import soft_tissue_s0
-from wbdwi.models.network import Network, network_for
+from wbdwi.models.network import Network
 from wbdwi.models.prediction import Prediction, resized
 from wbdwi.models.weights import load_weights
 
@@ -61,9 +61,7 @@ class Segmenter:
                 thickness = max(thickness // 3 // multiple, 1) * multiple
 
 
-def _in_slabs(
-    network: Network | AnatomyNetwork, inputs: torch.Tensor, device: torch.device, thickness: int
-) -> torch.Tensor:
+def _in_slabs(network: Network, inputs: torch.Tensor, device: torch.device, thickness: int) -> torch.Tensor:
     def logits_from(start: int) -> torch.Tensor:
         first = max(start - _CONTEXT_SLICES, 0)
         slab = inputs[None, :, first : start + thickness + _CONTEXT_SLICES].to(

@@ -1,4 +1,4 @@
-"""The published U-Net, with a small head that sharpens its outlines; and the choice between networks."""
+"""The published U-Net, with a small head that sharpens its outlines."""
 
 from copy import deepcopy
 from typing import Self
@@ -7,10 +7,8 @@ import torch
 from torch.nn import Conv3d, ReLU, Sequential
 
 from wbdwi.core.volume import bounding_box
-from wbdwi.models.anatomy_network import AnatomyNetwork
 from wbdwi.models.card import Architecture
 from wbdwi.models.channels import b900_channel
-from wbdwi.models.inputs import INPUTS
 from wbdwi.models.unet import Convolution, fold_batch_norm, unet
 
 _LOGIT_SCALE = 4
@@ -21,10 +19,12 @@ _HOPELESS_LOGIT = -3.0  # the head makes no bone of it
 class Network(torch.nn.Module):
     """The U-Net halves its input at once, so it never sees single voxels. The head does, beside what the U-Net said."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, unet_outputs: int | None = None) -> None:
+        """With `unet_outputs`, the U-Net has that many and the head reads them all."""
         super().__init__()
         self.outputs = len(architecture.outputs)
-        self.model = unet(len(architecture.inputs), self.outputs, architecture.channels, architecture.dropout)
+        self._unet_outputs = unet_outputs or self.outputs
+        self.model = unet(len(architecture.inputs), self._unet_outputs, architecture.channels, architecture.dropout)
         # Most voxels are none of these, which would otherwise take the first thousand steps to learn.
         torch.nn.init.constant_(self.model.get_parameter("2.1.conv.unit0.conv.bias"), -_LOGIT_SCALE)
         self._structures = len(architecture.structures)
@@ -34,7 +34,7 @@ class Network(torch.nn.Module):
             last = Conv3d(width, self._structures, 1)
             for weights in last.parameters():
                 torch.nn.init.zeros_(weights)
-            first = Convolution(len(INPUTS) + 1 + self._structures, width, 3, padding=1)
+            first = Convolution(len(architecture.inputs) + 1 + (unet_outputs or self._structures), width, 3, padding=1)
             self.head = Sequential(
                 first, ReLU(inplace=True), Convolution(width, width, 3, padding=1), ReLU(inplace=True), last
             )
@@ -58,20 +58,24 @@ class Network(torch.nn.Module):
 
     def infer(self, inputs: torch.Tensor) -> torch.Tensor:
         """As `forward`, but the full resolution goes by slabs that fit the cache, and the head skips the air."""
-        features = self.model[:-1](inputs.to(self.precision))
-        logits = features.new_empty((len(inputs), *inputs.shape[2:], self.outputs)).movedim(-1, 1)
-        for start in range(0, inputs.shape[2], 2 * _SLAB_SLICES):
-            first, target = max(start - _REACH, 0), logits[:, :, start : start + 2 * _SLAB_SLICES]
-            slab = features[:, :, first // 2 : (start + _REACH) // 2 + _SLAB_SLICES]
-            target.copy_(self.model[-1](slab).narrow(2, start - first, target.shape[2]))
+        logits = self._last_level(self.model[:-1](inputs.to(self.precision)))
         if self.head is not None:
             self._sharpen_near_bone(inputs, logits[:, : self._structures])
         return logits
 
+    def _last_level(self, features: torch.Tensor) -> torch.Tensor:
+        shape = [2 * length for length in features.shape[2:]]
+        logits = features.new_empty((len(features), *shape, self._unet_outputs)).movedim(-1, 1)
+        for start in range(0, shape[0], 2 * _SLAB_SLICES):
+            first, target = max(start - _REACH, 0), logits[:, :, start : start + 2 * _SLAB_SLICES]
+            slab = features[:, :, first // 2 : (start + _REACH) // 2 + _SLAB_SLICES]
+            target.copy_(self.model[-1](slab).narrow(2, start - first, target.shape[2]))
+        return logits
+
     def _sharpening(self, inputs: torch.Tensor, said: torch.Tensor) -> torch.Tensor:
         assert self.head is not None
-        adc, s0 = inputs.unbind(1)
-        images = torch.stack([adc - 1, s0 - 1, b900_channel(inputs) - 1], dim=-1).to(said.dtype)
+        adc, s0, *others = inputs.unbind(1)
+        images = torch.stack([adc - 1, s0 - 1, b900_channel(inputs) - 1, *others], dim=-1).to(said.dtype)
         seen = torch.cat([images, (said.movedim(1, -1).contiguous() / _LOGIT_SCALE).tanh()], dim=-1)
         return self.head(seen.movedim(-1, 1)) * _LOGIT_SCALE
 
@@ -83,11 +87,7 @@ class Network(torch.nn.Module):
                 rows, columns = bounding_box(possible.cpu().numpy(), margin=2 * _REACH)
                 slab = slice(max(start - _REACH, 0), start + _SLAB_SLICES + _REACH)
                 change = self._sharpening(inputs[..., slab, rows, columns], said[..., slab, rows, columns])
-                target = said[..., start : start + _SLAB_SLICES, rows, columns]
+                target = said[:, : self._structures, start : start + _SLAB_SLICES, rows, columns]
                 changes.append((target, change.narrow(2, start - slab.start, target.shape[2])))
         for target, change in changes:
             target.add_(change)
-
-
-def network_for(architecture: Architecture) -> Network | AnatomyNetwork:
-    return AnatomyNetwork(architecture) if architecture.names_bones else Network(architecture)

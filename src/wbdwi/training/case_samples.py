@@ -6,25 +6,27 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import pad
+from torch.nn.functional import interpolate, pad
 
-from wbdwi.core.regions import REGIONS
+from wbdwi.core.bones import NAMED_BONES
 from wbdwi.core.volume import Volume
-from wbdwi.models.card import Architecture
+from wbdwi.models.card import BONES_OUTPUT, Architecture
 from wbdwi.models.channels import rescaled_s0
 from wbdwi.models.inference import Segmenter, prepared_inputs
 from wbdwi.models.inputs import INPUTS
 from wbdwi.models.prediction import resized
-from wbdwi.training.samples import cut_short
+from wbdwi.training.loss import ONLY_WITHIN
+from wbdwi.training.patch_faults import cut_short
 from wbdwi.training.simulator.fields import log_uniform
 
 _ANCHORS = 5000
 _LESION_PATCH_SHARE = 0.3
+_WITHOUT_DIXON_SHARE = 0.5  # so that DWI alone still works
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedCase:
-    channels: np.ndarray  # inputs, targets and region numbers on the network's voxels; on disk, as cohorts are large
+    channels: np.ndarray  # inputs and targets on the network's voxels; on disk, as cohorts are large
     usual_indices: np.ndarray  # around which patches are drawn, when not around a lesion
     lesion_indices: np.ndarray
 
@@ -38,31 +40,35 @@ class PreparedCase:
 
 
 def prepare_case(
-    adc: Volume, s0: Volume, labels: Mapping[str, Volume], architecture: Architecture, teacher: Segmenter, path: Path
+    maps: Mapping[str, Volume], labels: Mapping[str, Volume], architecture: Architecture, teacher: Segmenter, path: Path
 ) -> PreparedCase:
     """What has no label is taught as `teacher` sees it, so that it is not forgotten."""
-    inputs, said = prepared_inputs(adc, s0, None, architecture), teacher.predict(adc, s0)
+    images = maps["adc"], maps["s0"], maps.get("fat_fraction")
+    inputs, said = prepared_inputs(*images, architecture), teacher.predict(*images)
     shape = inputs.shape[1:]
 
     def target(name: str) -> torch.Tensor:
         if name in labels:
             return resized(torch.from_numpy(labels[name].canonical().array.astype(np.float32))[None], shape)[0]
-        return resized(said.coarse(name)[None].float().sigmoid(), shape)[0]
+        share = resized(said.coarse(name)[None].float().sigmoid(), shape)[0]
+        return share * target(ONLY_WITHIN[name]) if name in ONLY_WITHIN else share
 
-    targets = {name: target(name) for name in architecture.outputs if name not in REGIONS}
+    targets = {name: target(name) for name in architecture.structures}
     is_bone = targets["skeleton"] > 0.5
-    regions = torch.zeros(shape)
-    if set(REGIONS) <= set(architecture.outputs):
-        regions = torch.nn.functional.interpolate(said.coarse_regions()[None, None], shape, mode="nearest-exact")[0, 0]
+    numbers = torch.zeros(shape)
+    if architecture.structures != architecture.outputs:
+        named = said.coarse(BONES_OUTPUT).byte() if architecture.names_bones else said.coarse_regions()
+        numbers = interpolate(named[None, None], shape, mode="nearest-exact")[0, 0]
+        numbers = numbers * (is_bone & (numbers <= len(NAMED_BONES)))  # an unsure level teaches nothing
     is_lesion = targets["lesions"] > 0.5 if "lesions" in targets else is_bone
-    return PreparedCase.of([*inputs, *targets.values(), regions * is_bone], is_bone, is_lesion, path)
+    return PreparedCase.of([*inputs, *targets.values(), numbers], is_bone, is_lesion, path)
 
 
 def draw_case_batch(
-    cases: Sequence[PreparedCase], shape: Sequence[int], rng: np.random.Generator
+    cases: Sequence[PreparedCase], input_count: int, shape: Sequence[int], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    patches = (_draw_patch(cases[each], shape[1:], rng) for each in rng.choice(len(cases), shape[0]))
-    inputs, targets = zip(*patches, strict=True)
+    chosen = rng.choice(len(cases), shape[0]).tolist()
+    inputs, targets = zip(*(_draw_patch(cases[each], input_count, shape[1:], rng) for each in chosen), strict=True)
     return torch.stack(inputs), torch.stack(targets)
 
 
@@ -79,9 +85,11 @@ def random_patch(
 
 
 def _draw_patch(
-    case: PreparedCase, shape: Sequence[int], rng: np.random.Generator
+    case: PreparedCase, input_count: int, shape: Sequence[int], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    inputs, targets = random_patch(case, shape, _LESION_PATCH_SHARE, rng).tensor_split([len(INPUTS)])
+    inputs, targets = random_patch(case, shape, _LESION_PATCH_SHARE, rng).tensor_split([input_count])
     inputs[0] *= rng.uniform(0.95, 1.05)
     inputs[1] = rescaled_s0(inputs[1], log_uniform(rng, 0.7, 1.4))
+    if rng.random() < _WITHOUT_DIXON_SHARE:
+        inputs[len(INPUTS) :] = 0
     return cut_short(inputs, targets, rng)

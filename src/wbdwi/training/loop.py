@@ -12,14 +12,15 @@ from torch.nn.functional import pad
 
 from wbdwi.core.atomic import replacing
 from wbdwi.core.progress import Progress
+from wbdwi.models.anatomy_network import network_for
 from wbdwi.models.card import Architecture
 from wbdwi.models.devices import best_device, has_fast_bf16, memory_format
-from wbdwi.models.network import Network
 from wbdwi.training.loss import loss_of
+from wbdwi.training.muon import Muon
 from wbdwi.training.recipes import Recipe
 
 DrawBatch = Callable[[Sequence[int], np.random.Generator], tuple[torch.Tensor, torch.Tensor]]
-"""For one of a recipe's batch shapes: inputs, and soft targets followed by the region numbers."""
+"""For one of a recipe's batch shapes: inputs, and soft targets followed by the numbers of the regions or bones."""
 
 _CHECKPOINT_STEPS = 250
 _WARM_UP_STEPS = 100
@@ -29,14 +30,14 @@ _ADAM = partial(torch.optim.Adam, fused=True)
 
 @dataclass(frozen=True)
 class Learner:
-    """What differs between kinds of model. The defaults are the skeleton's."""
+    """What differs between kinds of model, and between their presets."""
 
-    network: Callable[[Architecture], torch.nn.Module] = Network
+    network: Callable[[Architecture], torch.nn.Module] = network_for
     loss: Callable[[Any, torch.Tensor, Recipe], torch.Tensor] = loss_of  # of the network's output and the targets
     optimiser: Callable[[Iterable[torch.nn.Parameter]], torch.optim.Optimizer] = _ADAM
 
 
-SKELETON_LEARNER = Learner()
+ADAM_LEARNER, MUON_LEARNER = Learner(), Learner(optimiser=Muon)
 
 
 def train_network(
@@ -47,13 +48,14 @@ def train_network(
     checkpoint: Path,
     progress: Progress,
     start: torch.nn.Module | None = None,
-    learner: Learner = SKELETON_LEARNER,
+    learner: Learner = ADAM_LEARNER,
 ) -> tuple[torch.nn.Module, int]:
     """The network, and how many steps it has had: more than `steps` if its checkpoint was further on."""
     device = best_device()
     torch.manual_seed(seed)
+    torch.backends.cudnn.benchmark = True  # there are only a few batch shapes
     layout = memory_format(device, spatial_dims=len(recipe.batch_shapes[0]) - 1)
-    network = learner.network(recipe.architecture).to(device).to(memory_format=layout)  # type: ignore[call-overload]
+    network = learner.network(recipe.architecture).to(device).to(memory_format=layout)
     repair_thin_convolutions(network)
     if start is not None:
         network.load_state_dict(start.state_dict())
@@ -70,9 +72,9 @@ def train_network(
     for step in range(done, steps):
         _set_mode(network, recipe, step)
         optimiser.param_groups[0]["lr"] = _learning_rate(recipe, step, steps)
-        inputs, targets = (each.to(device, memory_format=layout) for each in next(batches))
+        inputs, targets = (each.to(device) for each in next(batches))
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device)):
-            logits = network(inputs)
+            logits = network(inputs.contiguous(memory_format=layout))
         loss = learner.loss(logits, targets, recipe)
         optimiser.zero_grad()
         loss.backward()

@@ -10,8 +10,8 @@ import torch
 from wbdwi.models.card import Architecture
 from wbdwi.training.case_samples import PreparedCase, random_patch
 from wbdwi.training.loop import Learner
+from wbdwi.training.patch_faults import cut_short
 from wbdwi.training.recipes import Recipe
-from wbdwi.training.samples import cut_short
 from wbdwi.training.simulator.fields import log_uniform
 
 LYMPHOMA_STEPS = 3000
@@ -54,7 +54,7 @@ def draw_lymphoma_batch(
     cases: Sequence[PreparedCase], inputs: Sequence[str], shape: Sequence[int], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
     patches = []
-    for each in rng.choice(len(cases), shape[0]):
+    for each in rng.choice(len(cases), shape[0]).tolist():
         images, targets = random_patch(cases[each], shape[1:], _LESION_PATCH_SHARE, rng).tensor_split([len(inputs)])
         gain = log_uniform(rng, 0.6, 1.6)  # the brightest voxels, which set the scale, differ between people
         for image, name in zip(images, inputs, strict=True):

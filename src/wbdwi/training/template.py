@@ -11,7 +11,7 @@ from wbdwi.training.simulator.label_maps import AVERAGE_BODY, read_body
 from wbdwi.training.simulator.phantom import SUBSLICES, merge_subslices, sample_phantom
 from wbdwi.training.simulator.protocol import Marrow
 from wbdwi.training.simulator.subject import draw_subject
-from wbdwi.training.simulator.tissues import Tissue
+from wbdwi.training.simulator.tissues import STRUCTURES, Tissue
 
 _MARROW: tuple[Marrow, ...] = ("fatty", "bright")
 MEMBERS = len(_MARROW)
@@ -24,14 +24,14 @@ def template_members() -> Iterator[Member]:
     grid = body.tissues.grid.window([part.start for part in box], body.tissues.array[box].shape)
     grid = grid.with_spacing((2 * SUBSLICES, 3, 3))
     for seed, marrow in enumerate(_MARROW):
-        subject = draw_subject(body, np.random.default_rng(seed), lesion_count=0, marrow=marrow, variation=0)
+        subject = draw_subject(body, np.random.default_rng(seed), marrow=marrow, variation=0)
         phantom = sample_phantom(subject, grid)
         fat = phantom.t1_weighted * phantom.fat_fraction
         adc, s0, water, fat_image = (
             Volume(merge_subslices(each).numpy(), grid)
             for each in (phantom.adc_um2_s, phantom.s0, phantom.t1_weighted - fat, fat)
         )
-        shares = {name: phantom.share(name).numpy() for name in ("skeleton", "muscle", "canal", "organs")}
+        shares = dict(zip(STRUCTURES, phantom.shares(tuple(STRUCTURES)).numpy(), strict=True))
         coarse, channels = dwi_channels(adc, s0, adc.with_array(np.ones(grid.shape, bool)))
         channels |= dixon_channels(water, fat_image)[1] | network_channels(shares, phantom.regions().numpy(), grid)
         yield Member(physique(coarse, channels), Volume(shares["skeleton"], grid))

@@ -1,14 +1,12 @@
 """`evaluate`: score a model and the lesion step on simulated exams, on probe points and on corrected cases."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wbdwi.analysis.statistics import volume_ml
 from wbdwi.core.errors import InputError
 from wbdwi.core.progress import Progress, silent, within
 from wbdwi.formats.exam_reader import read_exam
@@ -18,19 +16,13 @@ from wbdwi.models.marrow_inference import MarrowSegmenter
 from wbdwi.models.weights import save_model
 from wbdwi.training.probes import read_probes
 from wbdwi.training.recipes import FINE_TUNING_STEPS
-from wbdwi.training.scoring import Scores, compare_dice, summarise
-from wbdwi.training.simulator.body import Body
-from wbdwi.training.simulator.exam import simulate_exam
-from wbdwi.training.simulator.label_maps import choose_label_maps, read_body
-from wbdwi.training.simulator.protocol import Disease, Marrow, Protocol
-from wbdwi.workflows.exam_scores import findings_in, score_simulation
+from wbdwi.training.scoring import Scores
+from wbdwi.training.simulator.label_maps import choose_label_maps
+from wbdwi.workflows.exam_scores import findings_in
 from wbdwi.workflows.labelled_cases import LabelledCase, find_labelled_cases, unseen_patients
 from wbdwi.workflows.marrow_scores import marrow_on_bodies, marrow_on_scans
+from wbdwi.workflows.simulated_scores import score_bodies
 from wbdwi.workflows.site_training import Course, score_cases, summarise_cases
-
-_LESIONS, _DIFFUSE_AREAS = 15, 2
-_MARROW: tuple[Marrow, ...] = ("fatty", "bright")
-_OTHER_DISEASE: tuple[Disease, ...] = ("diffuse", "atypical")
 
 
 def evaluate(
@@ -91,7 +83,7 @@ def evaluate(
         on_bodies = within(progress, 0, half)
         scores["simulated"] = marrow_on_bodies(paths, MarrowSegmenter(folder), exams_per_body, seed, on_bodies)
     elif paths:
-        scores["simulated"] = _on_bodies(paths, models, exams_per_body, seed, within(progress, 0, half))
+        scores["simulated"] = score_bodies(paths, models, exams_per_body, seed, within(progress, 0, half))
     if folds is not None:
         scores["cases"] = _cross_validate(
             labelled, Course(models[0], preset, inputs), folds, steps, seed, within(progress, half, 1)
@@ -110,43 +102,6 @@ def _on_probes(probes: Sequence[tuple[str | PathLike[str], str | PathLike[str]]]
     for exam, table in probes:
         total.update(read_probes(Path(table)).score(findings_in(read_exam(Path(exam)), model)[1].masks["skeleton"]))
     return {"exams": len(probes), **total}
-
-
-def _on_bodies(
-    paths: Mapping[str, Path], models: Sequence[Segmenter], count: int, seed: int, progress: Progress
-) -> Scores:
-    focal: list[list[Scores]] = []
-    other: dict[str, list[list[Scores]]] = {}
-    for name, path in paths.items():
-        body = read_body(path)
-        for number in range(count):
-            progress(len(focal) / (len(paths) * count), "Scoring simulated exams")
-            marrow, disease, exam_seed = _MARROW[number % 2], _OTHER_DISEASE[number // 2 % 2], seed + len(focal)
-            usual, unusual = _on_patient(body, models, marrow, disease, exam_seed)
-            focal.append([{"body": name, "marrow": marrow, "seed": exam_seed, **each} for each in usual])
-            other.setdefault(disease, []).append(unusual)
-
-    def summary(scores: Sequence[Sequence[Scores]]) -> Scores:
-        ours, *others = zip(*scores, strict=True)
-        against = {"against": compare_dice(ours, others[0], range(len(ours)))} if others else {}
-        return summarise(ours) | against | {"refused": sum(each["is_refused"] for each in ours)}
-
-    scores = {"distinct_bodies": len(paths), **summary(focal)}
-    scores["tdv_absolute_error_percent"] = scores["tdv_error_percent"]["mean_absolute"]
-    return scores | {kind: summary(each) for kind, each in other.items()} | {"each_exam": [each[0] for each in focal]}
-
-
-def _on_patient(
-    body: Body, models: Sequence[Segmenter], marrow: Marrow, disease: Disease, seed: int
-) -> tuple[list[Scores], list[Scores]]:
-    """Each model's scores with focal disease; and with `disease` in its place."""
-    scan = partial(simulate_exam, body, Protocol(), seed=seed, marrow=marrow)
-    first, again = scan(lesion_count=_LESIONS), scan(lesion_count=_LESIONS, repeat=True)
-    usual = [score_simulation(first, models[0], again), *(score_simulation(first, each) for each in models[1:])]
-    _, healthy = findings_in(scan(lesion_count=0).exam, models[0])
-    usual[0]["healthy_tdv_ml"] = round(volume_ml(healthy.masks["lesions"]), 3)
-    unusual = scan(lesion_count=_DIFFUSE_AREAS if disease == "diffuse" else _LESIONS, disease=disease)
-    return usual, [score_simulation(unusual, each) for each in models]
 
 
 def _on_cases(cases: Sequence[LabelledCase], models: Sequence[Segmenter], progress: Progress) -> Scores:

@@ -17,6 +17,7 @@ from wbdwi.training.scoring import (
     lesion_scores,
     mask_scores,
     percent_off,
+    placing_counts,
 )
 from wbdwi.training.simulator.exam import Simulation
 from wbdwi.workflows.findings import Findings, find_disease
@@ -27,13 +28,13 @@ from wbdwi.workflows.maps import MapSettings, compute_maps
 def findings_in(exam: Exam, model: Segmenter) -> tuple[Volume, Findings]:
     """With the ADC map."""
     maps = compute_maps(exam, MapSettings()).volumes
-    return maps["adc"], find_disease(maps["adc"], maps["s0"], model.predict(maps["adc"], maps["s0"]), LesionRule())
+    return maps["adc"], _findings(maps, model)
 
 
 def score_case(case: LabelledCase, *models: Segmenter) -> list[Scores]:
-    adc, s0, labels = case.read()
+    maps, labels = case.read()
     truth = {name: label.with_array(label.array >= 0.5) for name, label in labels.items()}
-    return [_against_truth(adc, find_disease(adc, s0, model.predict(adc, s0), LesionRule()), truth) for model in models]
+    return [_against_truth(maps["adc"], _findings(maps, model), truth) for model in models]
 
 
 def score_simulation(simulation: Simulation, model: Segmenter, repeat: Simulation | None = None) -> Scores:
@@ -47,10 +48,19 @@ def score_simulation(simulation: Simulation, model: Segmenter, repeat: Simulatio
         named = (truth["regions"].array > 0) & found.masks["skeleton"].array
         is_right = found.maps["regions"].array[named] == truth["regions"].array[named]
         scores["region_accuracy"] = float(np.mean(is_right)) if named.any() else None
+    if "bones" in found.maps and found.doubt is None:
+        inventory = found.inventory(adc)
+        scores |= placing_counts(inventory.disease.focal, inventory.rows, truth["lesions"], truth["bones"])
+        scores["pattern"] = inventory.pattern
     if repeat:
         first, second = _measures(adc, found), _measures(*findings_in(repeat.exam, model))
         scores |= {f"repeat_{name}_percent": percent_off(second[name], first[name]) for name in first}
     return scores
+
+
+def _findings(maps: Mapping[str, Volume], model: Segmenter) -> Findings:
+    said = model.predict(maps["adc"], maps["s0"], maps.get("fat_fraction"))
+    return find_disease(maps["adc"], maps["s0"], said, LesionRule())
 
 
 def _against_truth(adc: Volume, found: Findings, truth: Mapping[str, Volume]) -> Scores:

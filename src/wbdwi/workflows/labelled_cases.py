@@ -25,8 +25,8 @@ class LabelledCase:
     patient: str  # stays in memory
     is_simulated: bool
 
-    def read(self) -> tuple[Volume, Volume, dict[str, Volume]]:
-        """ADC, S0 and labels. A reader who corrected one mask has accepted the other."""
+    def read(self) -> tuple[dict[str, Volume], dict[str, Volume]]:
+        """Maps and labels. A reader who corrected one mask has accepted the other."""
         review = Review.read(self.case, ["s0"], with_marrow=False)
         adc, labels = review.maps["adc"], review.masks if review.edited else {}
         if review.is_lymphoma:  # its nodes are no bone lesions
@@ -38,7 +38,7 @@ class LabelledCase:
             labels = labels | {"skeleton": soft}
         if "lesions" in labels:
             labels["skeleton"] = adc.with_array(np.maximum(labels["skeleton"].array, labels["lesions"].array))
-        return adc, review.maps["s0"], labels
+        return dict(review.maps), labels
 
 
 def find_labelled_cases(folders: Sequence[str | PathLike[str]], kind: str = "skeleton") -> list[LabelledCase]:

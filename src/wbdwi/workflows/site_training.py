@@ -13,7 +13,8 @@ from wbdwi.core.progress import Progress, within
 from wbdwi.models.inference import Segmenter
 from wbdwi.models.lymphoma_inputs import check_inputs
 from wbdwi.training.case_samples import PreparedCase, draw_case_batch, prepare_case
-from wbdwi.training.loop import SKELETON_LEARNER, train_network
+from wbdwi.training.kinds import SKELETON_LEARNERS
+from wbdwi.training.loop import ADAM_LEARNER, train_network
 from wbdwi.training.lymphoma import LYMPHOMA_LEARNERS, LYMPHOMA_RECIPES, LYMPHOMA_STEPS, draw_lymphoma_batch
 from wbdwi.training.recipes import DEFAULT_STEPS, FINE_TUNING_STEPS, RECIPES, Recipe, fine_tuning
 from wbdwi.training.scoring import Scores, compare_dice, summarise
@@ -67,7 +68,8 @@ class Course:
             for number, case in enumerate(cases):
                 progress(0.05 * number / len(cases), "Preparing cases")
                 prepared.append(self._prepared(case, Path(scratch, f"{number}.npy")))
-            draw, learner = partial(draw_case_batch, prepared), SKELETON_LEARNER
+            draw = partial(draw_case_batch, prepared, len(recipe.architecture.inputs))
+            learner = SKELETON_LEARNERS[self.preset] if self.preset else ADAM_LEARNER
             if self._is_lymphoma:
                 draw = partial(draw_lymphoma_batch, prepared, recipe.architecture.inputs)
                 learner = LYMPHOMA_LEARNERS[self.preset or "default"]

@@ -87,7 +87,7 @@ def _on_anatomy(
         bodies.append(read_body(path))
     draw = partial(how.draw, how.prepare(bodies), recipe.architecture)
     network, done = train_network(
-        draw, recipe, steps or how.steps, seed, checkpoint, within(progress, 0.02, 1), learner=how.learner
+        draw, recipe, steps or how.steps, seed, checkpoint, within(progress, 0.02, 1), learner=how.learners[preset]
     )
     card = ModelCard(
         name=staging.parent.resolve().name,

@@ -55,7 +55,7 @@ def _weight(body: BonyBody) -> float:
 
 def draw_dixon_subject(body: BonyBody, rng: np.random.Generator) -> Subject:
     """The paper's elastic transformation is a warp of the body here, so that nothing is interpolated twice."""
-    subject = draw_subject(body.surroundings, rng, lesion_count=0, variation=1.3)
+    subject = draw_subject(body.surroundings, rng, variation=1.3)
     ripples = (Waves.draw(rng, (50, 140), rng.uniform(0, 2)) for _ in range(3))
     return replace(
         subject,

@@ -8,10 +8,11 @@ from scipy import ndimage
 
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume, bounding_box
-from wbdwi.training.simulator.tissues import BONE, MARROW, VERTEBRAE, Tissue
+from wbdwi.training.simulator.tissues import BONE, CANAL, MARROW, VERTEBRAE, Tissue
 
 VOXEL_MM = 2.0
 _MARGIN_MM = 90.0  # room for supplied muscle and for the fat that each subject adds
+_FEWEST_PLACES = 50  # fewer are stray labels
 _SOFT = (Tissue.AIR, Tissue.FAT, Tissue.MUSCLE, Tissue.UNLABELLED)
 
 
@@ -20,6 +21,7 @@ class Body:
     """`Tissue` values on an axial 2 mm grid."""
 
     tissues: Volume
+    bone_numbers: np.ndarray | None = None  # as in a bone map, of the nearest bone; 0 where it has no known name
 
     @cached_property
     def height_mm(self) -> np.ndarray:
@@ -38,6 +40,52 @@ class Body:
         return grid.to_patient(((grid.shape[0] - 1) / 2, row, column))
 
     @cached_property
+    def midline_column(self) -> float:
+        return float(self.tissues.grid.to_index(self.centre_mm)[2])
+
+    @cached_property
+    def places(self) -> dict[Tissue, np.ndarray]:
+        """An even sample of each tissue's indices, one for 27 voxels."""
+        sample = self.tissues.array[1:-1:3, 1:-1:3, 1:-1:3]
+        return {tissue: (np.argwhere(sample == tissue) * 3 + 1).astype(np.int16) for tissue in Tissue if tissue}
+
+    @cached_property
+    def bone_surface(self) -> np.ndarray:
+        bone = np.isin(self.tissues.array, BONE)
+        return bone & ~ndimage.binary_erosion(bone, border_value=1)
+
+    @cached_property
+    def canal_line(self) -> np.ndarray:
+        """The centre of the spinal canal in each slice that has one, from the feet up."""
+        canal = np.isin(self.tissues.array, CANAL)
+        centres = [(z, *np.argwhere(canal[z]).mean(axis=0)) for z in np.flatnonzero(canal.any(axis=(1, 2)))]
+        return np.array(centres).reshape(-1, 3)
+
+    @cached_property
+    def landmarks(self) -> dict[str, np.ndarray]:
+        """Those in view: the canal at the `atlas` and the `neck base`, the front of the `chest`, and the `pubis`."""
+        found = {}
+        neck, pelvis = self.places[Tissue.CERVICAL_SPINE], self.places[Tissue.PELVIS]
+        if len(neck) > _FEWEST_PLACES and len(self.canal_line):
+            base, top = (self._canal_at(height) for height in np.percentile(neck[:, 0], (5, 95)))
+            found["neck base"] = base
+            if len(self.places[Tissue.SKULL]):
+                found["atlas"] = top
+        if len(thorax := self.places[Tissue.THORAX]) > _FEWEST_PLACES:
+            level = np.percentile(thorax[:, 0], 95) - 150 / VOXEL_MM
+            if len(ribs := thorax[np.abs(thorax[:, 0] - level) < 20]) and len(neck):
+                found["chest"] = np.array([level, ribs[:, 1].min() - 3, self.midline_column])
+        if len(pelvis) > _FEWEST_PLACES and (bottom := np.percentile(pelvis[:, 0], 1)) > 5:
+            middle = np.median(pelvis[:, 2])
+            pubis = pelvis[(np.abs(pelvis[:, 2] - middle) < 10) & (pelvis[:, 0] < bottom + 40)]
+            if len(pubis):
+                found["pubis"] = pubis[pubis[:, 1] <= np.median(pubis[:, 1])].mean(axis=0)
+        return found
+
+    def _canal_at(self, height: float) -> np.ndarray:
+        return np.array([height, *self.canal_line[np.abs(self.canal_line[:, 0] - height).argmin(), 1:]])
+
+    @cached_property
     def marrow_indices(self) -> np.ndarray:
         return np.argwhere(np.isin(self.tissues.array, MARROW)).astype(np.int16)
 
@@ -46,8 +94,15 @@ class Body:
         return np.argwhere(self.tissues.array == Tissue.PELVIS).astype(np.int16)
 
 
-def complete_body(tissues: Volume) -> Body:
-    return add_detail(add_bulk(tissues))
+def complete_body(tissues: Volume, bone_numbers: Volume | None = None) -> Body:
+    body = add_detail(add_bulk(tissues))
+    if bone_numbers is None or not bone_numbers.array.any():
+        return body
+    numbers, is_bone = bone_numbers.resampled(body.tissues.grid).array, np.isin(body.tissues.array, BONE)
+    # Tumour that has grown out of a bone takes its name.
+    nearest = ndimage.distance_transform_edt(numbers[::2, ::2, ::2] == 0, return_distances=False, return_indices=True)
+    around = _doubled(numbers[::2, ::2, ::2][tuple(nearest)], numbers.shape)
+    return Body(body.tissues, np.where(is_bone, numbers, around))
 
 
 def add_bulk(tissues: Volume) -> Volume:
@@ -85,8 +140,11 @@ def distance_mm(mask: np.ndarray) -> np.ndarray:
     if not coarse.any():
         return np.full(mask.shape, 1e3, np.float32)
     distance = ndimage.distance_transform_edt(~coarse, sampling=2 * VOXEL_MM).astype(np.float32)
-    fine = distance.repeat(2, 0).repeat(2, 1).repeat(2, 2)[tuple(map(slice, mask.shape))]
-    return ndimage.uniform_filter(fine, 3)
+    return ndimage.uniform_filter(_doubled(distance, mask.shape), 3)
+
+
+def _doubled(coarse: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return coarse.repeat(2, 0).repeat(2, 1).repeat(2, 2)[tuple(map(slice, shape))]
 
 
 def fill_slices(mask: np.ndarray) -> np.ndarray:

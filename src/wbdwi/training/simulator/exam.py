@@ -13,11 +13,15 @@ from wbdwi.core.geometry import AXIAL, Grid
 from wbdwi.core.progress import Progress, silent
 from wbdwi.core.volume import Volume
 from wbdwi.training.simulator.body import Body
+from wbdwi.training.simulator.decoys import with_decoys
+from wbdwi.training.simulator.disease import with_disease
 from wbdwi.training.simulator.fields import Waves, log_uniform
+from wbdwi.training.simulator.organs import with_organs
 from wbdwi.training.simulator.phantom import sample_phantom
 from wbdwi.training.simulator.protocol import Disease, Marrow, Protocol
 from wbdwi.training.simulator.scanner import acquire_dixon, acquire_dwi, draw_scanner
-from wbdwi.training.simulator.subject import draw_subject, varied, with_lymphoma
+from wbdwi.training.simulator.sites import Sites
+from wbdwi.training.simulator.subject import Subject, draw_subject, varied
 
 MAX_LESIONS = 500
 _SHAPE_VARIATION = 0.5
@@ -28,7 +32,27 @@ class Simulation:
     exam: Exam
     dixon: list[dict[str, Volume]]  # for each station, if the protocol has it
     truth: dict[str, Volume]  # skeleton and lesions, on the grid of all stations together
-    anatomy: dict[str, Volume]  # regions, canal and organs, likewise
+    anatomy: dict[str, Volume]  # regions, bones, canal and organs, likewise
+
+    @property
+    def exam_with_dixon(self) -> Exam:
+        return replace(self.exam, dixon=list(map(Station, self.dixon)))
+
+
+def draw_patient(
+    body: Body,
+    rng: np.random.Generator,
+    lesion_count: int,
+    marrow: Marrow | None = None,
+    disease: Disease = "focal",
+    decoys: int = 0,
+) -> Subject:
+    """With the organs that are normally bright. `decoys` are further bright things outside bone."""
+    organ_rng, decoy_rng, disease_rng = rng.spawn(3)
+    subject, sites = draw_subject(body, rng, marrow=marrow, variation=_SHAPE_VARIATION), Sites(body)
+    subject = with_organs(subject, sites, organ_rng, unforeseen=disease == "unforeseen")
+    subject = with_disease(with_decoys(subject, sites, decoys, decoy_rng), disease, lesion_count, disease_rng)
+    return varied(subject, rng) if disease == "atypical" else subject
 
 
 def simulate_exam(
@@ -39,6 +63,7 @@ def simulate_exam(
     lesion_count: int,
     marrow: Marrow | None = None,
     disease: Disease = "focal",
+    decoys: int = 0,
     repeat: bool = False,
     site: int | None = None,
     progress: Progress = silent,
@@ -49,18 +74,9 @@ def simulate_exam(
     """
     if not 0 <= lesion_count <= MAX_LESIONS or min(seed, site or 0) < 0:
         raise InputError("The lesion count or the seed is out of range.", f"Give 0 to {MAX_LESIONS}, and 0 or more.")
-    # Separate streams, so that one seed gives the same patient and scanner under any protocol.
+    # Separate streams, so that one seed gives the same patient and scanner under any protocol, and with any disease.
     subject_rng, scanner_rng, noise_rng, dixon_rng = np.random.default_rng(seed).spawn(4)
-    subject = draw_subject(
-        body,
-        subject_rng,
-        lesion_count=lesion_count,
-        diffuse=disease == "diffuse",
-        marrow=marrow,
-        variation=_SHAPE_VARIATION,
-    )
-    if change := {"atypical": varied, "lymphoma": with_lymphoma}.get(disease):
-        subject = change(subject, subject_rng)
+    subject = draw_patient(body, subject_rng, lesion_count, marrow, disease, decoys)
     scanner = draw_scanner(scanner_rng)
     if site is not None:
         own: dict[str, Any] = {name: value for name, value in vars(scanner).items() if isinstance(value, Waves)}
@@ -81,7 +97,7 @@ def simulate_exam(
         axes,
     )
     truth = {name: np.zeros(whole.shape, bool) for name in ("skeleton", "lesions")}
-    anatomy = {name: np.zeros(whole.shape, np.uint8) for name in ("regions", "canal", "organs")}
+    anatomy = {name: np.zeros(whole.shape, np.uint8) for name in ("regions", "bones", "canal", "organs")}
     stations, dixon = [], []
     for number in range(count):
         progress(number / count, "Simulating stations")
@@ -93,9 +109,8 @@ def simulate_exam(
             dixon.append(
                 {name: Volume(each, grid) for name, each in acquire_dixon(phantom, scanner, dixon_rng).items()}
             )
+        numbered = {"regions": phantom.regions(), "bones": phantom.bone_numbers}
         for name, array in (truth | anatomy).items():
-            array[number * advance :][: protocol.slices] = (
-                phantom.regions() if name == "regions" else phantom.mask(name)
-            )
+            array[number * advance :][: protocol.slices] = numbered[name] if name in numbered else phantom.mask(name)
     volumes = ({name: Volume(array, whole) for name, array in each.items()} for each in (truth, anatomy))
     return Simulation(Exam(stations, simulated=True), dixon, *volumes)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wbdwi.core.bones import VERTEBRAE, bone_number
 from wbdwi.core.errors import InputError
 from wbdwi.core.volume import Volume
 from wbdwi.formats.images import image_stem, read_volume
@@ -42,6 +43,19 @@ _PATTERNS = {
     Tissue.MUSCLE: r"muscle|gluteus|psoas|autochthon|cheek",
     Tissue.FAT: r"fat|skin|breast|abdominal_tissue|mediastinal_tissue",
 }
+_BONE_PATTERNS = {
+    "skull": r"skull|mandible",
+    **{name: rf"vertebrae?_{name.lower()}\b" for name in VERTEBRAE},
+    "sacrum": r"sacrum|vertebrae?_s\d",
+    "hip_bone": r"^hip|pelvis",
+    "rib": r"^rib",
+    "sternum": r"sternum",
+    "clavicle": r"clavic",
+    "scapula": r"scapula",
+    "humerus": r"humerus",
+    "femur": r"femur",
+    "other": r"tibia|fibula|patella|radius|ulna|other_bone",
+}
 BODY_SUFFIX = ".body.nrrd"
 AVERAGE_BODY = Path(__file__).parent / "bundled" / f"average{BODY_SUFFIX}"
 
@@ -72,7 +86,7 @@ def choose_label_maps(folder: Path, names: Sequence[str]) -> dict[str, Path]:
 def read_body(path: Path) -> Body:
     """A body file as it is, or a label map made complete."""
     if not path.name.endswith(BODY_SUFFIX):
-        return complete_body(read_tissues(path))
+        return complete_body(read_tissues(path), _read_bone_numbers(path))
     tissues = read_volume(path)
     if tissues.array.dtype != np.uint8 or tissues.array.max() >= len(Tissue):
         raise InputError(f"{path.name} is not a body file of this version.", "Make it with `wbdwi average-body`.")
@@ -106,6 +120,21 @@ def tissue_named(name: str) -> Tissue:
     return next(
         (tissue for tissue, pattern in _PATTERNS.items() if re.search(pattern, name.lower())), Tissue.UNLABELLED
     )
+
+
+def _bone_named(name: str) -> int:
+    """Its number in a bone map, or 0."""
+    matches = (bone for bone, pattern in _BONE_PATTERNS.items() if re.search(pattern, name.lower()))
+    return next(map(bone_number, matches), 0) if tissue_named(name) in MARROW else 0
+
+
+def _read_bone_numbers(path: Path) -> Volume | None:
+    if (image_stem(path) or "").endswith("_ct"):
+        return None
+    labels, names = read_volume(path), _read_names(path.with_name("labels.json"))
+    values = np.rint(labels.array).astype(np.int32)
+    table = np.array([_bone_named(names.get(value, "")) for value in range(values.max() + 1)], np.uint8)
+    return labels.with_array(table[values])
 
 
 def _read_names(path: Path) -> dict[int, str]:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from wbdwi.core.bones import bone_number
 from wbdwi.core.geometry import Grid
 from wbdwi.core.volume import Volume
 from wbdwi.training.simulator.body import VOXEL_MM, Body
@@ -38,7 +39,8 @@ def draw_legs(rng: np.random.Generator) -> Body:
     overlap = int(rng.integers(10, 30))
     right[:, :, -overlap:] = np.maximum(right[:, :, -overlap:], left[:, :, :overlap])
     tissues = np.concatenate([gap, right, left[:, :, overlap:], gap], axis=2)
-    return Body(Volume(tissues, Grid.centred(tissues.shape, VOXEL_MM)))
+    names = np.where(_HEIGHTS_MM > 0, bone_number("femur"), bone_number("other")).astype(np.uint8)
+    return Body(Volume(tissues, Grid.centred(tissues.shape, VOXEL_MM)), np.ones_like(tissues) * names[:, None, None])
 
 
 def _leg(rng: np.random.Generator) -> np.ndarray:

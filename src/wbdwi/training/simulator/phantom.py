@@ -1,20 +1,43 @@
 """What a subject is made of at each point of a grid, before any scanner looks at it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 
 from wbdwi.core.geometry import Grid
-from wbdwi.training.simulator.body import VOXEL_MM
-from wbdwi.training.simulator.fields import TEXTURE_SIDE, sample_smooth, textures
+from wbdwi.training.simulator.blobs import DISEASE, Role, paint
+from wbdwi.training.simulator.body import Body
+from wbdwi.training.simulator.fields import TEXTURE_SIDE, at_knots, between_knots, textures
 from wbdwi.training.simulator.subject import Subject
-from wbdwi.training.simulator.tissues import BONE, BY_REGION, STRUCTURES, Tissue
+from wbdwi.training.simulator.tissues import BY_REGION, STRUCTURES, Tissue
 
 SUBSLICES = 2  # thick slices mix tissues
-_LESION_FAT_FRACTION = 0.12
-_YIELDING = (Tissue.FAT, Tissue.MUSCLE, Tissue.LUNG)
-_OPEN_TO_LYMPHOMA = (*_YIELDING, Tissue.NODE, Tissue.SMALL_VESSEL, Tissue.SPLEEN, Tissue.BOWEL, Tissue.BOWEL_CONTENT)
+CPU = torch.device("cpu")
+_ROLES = {
+    "lesions": DISEASE,
+    "diffuse": (Role.DIFFUSE,),
+    "micronodular": (Role.NODULES, Role.STUDDED_MARROW),
+    "organs": (Role.ORGAN, Role.NODE, Role.VISCERAL_LESION),
+    "nodes": (Role.NODE,),
+    "viscera": (Role.VISCERAL_LESION,),
+}
+_TISSUES = STRUCTURES | {"nodes": (Tissue.NODE,)}
+_ON_DEVICE: WeakKeyDictionary[Body, dict[tuple[str, torch.device], torch.Tensor]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where a subject lies on a grid, and what is painted there. It is small enough to pass between processes."""
+
+    grid: Grid
+    index_knots: np.ndarray  # the body's indices, on a coarse lattice over the grid
+    painted: np.ndarray  # flat indices of the body
+    painters: np.ndarray  # the blob at each of them
+    signals: np.ndarray  # a row for each tissue, and then for each blob
+    roles: np.ndarray  # of the blobs
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +45,19 @@ class Phantom:
     """Each tensor has `SUBSLICES` slices for each of the grid's."""
 
     grid: Grid
-    tissue: torch.Tensor
-    lesion: torch.Tensor
+    tissue: torch.Tensor  # as it was before anything was painted over it
+    material: torch.Tensor  # the tissue; or for a blob, its number after the tissues
+    roles: np.ndarray
     s0: torch.Tensor
     adc_um2_s: torch.Tensor
     fat_fraction: torch.Tensor
     t1_weighted: torch.Tensor
     depth_mm: torch.Tensor
+    bone_numbers: torch.Tensor  # of the nearest bone, with one sample in each voxel
 
-    def share(self, structure: str) -> torch.Tensor:
-        """How much of each voxel is `lesions` or one of `STRUCTURES`."""
-        return merge_subslices(self._inside(structure).float())
+    def shares(self, structures: Sequence[str]) -> torch.Tensor:
+        """How much of each voxel each fills. `skeleton` includes bone that tumour has destroyed."""
+        return torch.stack([merge_subslices(self._inside(name).float()) for name in structures])
 
     def mask(self, structure: str) -> np.ndarray:
         """By one sample in each voxel. Counting half-filled voxels, or not, would bias the volume."""
@@ -41,10 +66,12 @@ class Phantom:
     def regions(self) -> torch.Tensor:
         """Numbered as in a region map; 0 outside marrow, and where the region is unknown."""
         numbers = torch.tensor([BY_REGION.index(each) + 1 if each in BY_REGION else 0 for each in Tissue])
-        return lookup(numbers, self.tissue[::SUBSLICES])
+        return lookup(numbers.to(self.tissue.device), self.tissue[::SUBSLICES])
 
     def _inside(self, structure: str) -> torch.Tensor:
-        return self.lesion if structure == "lesions" else _is_any(self.tissue, STRUCTURES[structure])
+        is_member = [np.isin(list(Tissue), _TISSUES.get(structure, ())), np.isin(self.roles, _ROLES.get(structure, ()))]
+        table = torch.from_numpy(np.concatenate(is_member)).to(self.tissue.device)
+        return lookup(table, self.tissue if structure == "skeleton" else self.material)
 
 
 def merge_subslices(values: torch.Tensor) -> torch.Tensor:
@@ -52,37 +79,62 @@ def merge_subslices(values: torch.Tensor) -> torch.Tensor:
 
 
 def sample_phantom(subject: Subject, grid: Grid) -> Phantom:
-    fine_grid = grid.with_spacing(grid.spacing_mm / (SUBSLICES, 1, 1))
-    index = sample_smooth(subject.to_body_index, fine_grid).round_().int()
-    mottle, shapes = textures_at(subject, index)
-    tissue, depth_mm = tissues_at(subject, index, shapes)
+    return fill(subject, lay_out(subject, grid))
 
-    s0, adc, mottle_sd, fat_fraction, t1_weighted = (
-        lookup(column, tissue) for column in torch.from_numpy(subject.signals.T.copy())
+
+def corners_in_body(index_knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return index_knots.min(axis=(1, 2, 3)) - 1, index_knots.max(axis=(1, 2, 3)) + 2
+
+
+def knots_of(subject: Subject, grid: Grid) -> np.ndarray:
+    return at_knots(subject.to_body_index, grid.with_spacing(grid.spacing_mm / (SUBSLICES, 1, 1)))
+
+
+def lay_out(subject: Subject, grid: Grid, index_knots: np.ndarray | None = None) -> Layout:
+    """`index_knots` spare the time of finding `knots_of` the subject again."""
+    knots = knots_of(subject, grid) if index_knots is None else index_knots
+    blobs = (*subject.others, *subject.lesions)
+    signals = np.array([*subject.signals, *(each.signal for each in blobs)], np.float32)
+    roles = np.array([each.role for each in blobs], int)
+    return Layout(grid, knots, *paint(subject.body, blobs, *corners_in_body(knots)), signals, roles)
+
+
+def fill(subject: Subject, layout: Layout, device: torch.device = CPU) -> Phantom:
+    """The work that is done at every voxel, which a GPU can do."""
+    body, (slices, rows, columns) = subject.body, layout.grid.shape
+    knots, painted, painters, signals = (
+        torch.from_numpy(each).to(device)
+        for each in (layout.index_knots, layout.painted, layout.painters, layout.signals.T.copy())
     )
-    lesion = torch.zeros_like(tissue, dtype=torch.bool)
-    if subject.lesions:
-        where, which = _lesion_voxels(subject, index, tissue, shapes)
-        lesion.view(-1)[where] = True
-        s0.view(-1)[where] = torch.tensor([each.s0 for each in subject.lesions])[which]
-        adc.view(-1)[where] = torch.tensor([each.adc_um2_s for each in subject.lesions])[which]
-        for values, value in (
-            (mottle_sd, subject.lesion_mottle),
-            (fat_fraction, _LESION_FAT_FRACTION),
-            (t1_weighted, 1.0),
-        ):
-            values.view(-1)[where] = value
-    variation = mottle_sd.mul_(mottle)
+    index = between_knots(knots, (slices * SUBSLICES, rows, columns)).round_().int()
+    mottle, shapes = textures_at(subject, index)
+    place = _places(body, index)
+    tissue, depth_mm = tissues_at(subject, index, shapes, place)
+
+    canvas = torch.zeros(body.tissues.array.size, dtype=torch.int16, device=device)
+    canvas[painted] = painters + len(Tissue)
+    blob = lookup(canvas, place).int().masked_fill_(tissue == Tissue.AIR, 0)
+    material = torch.maximum(tissue, blob)
+    s0, adc, mottle_sd, fat_fraction, t1_weighted = (lookup(row, material) for row in signals)
+    if subject.cortex_signal < 1:
+        is_cortex = lookup(_of_body(body, "bone_surface", device), place) & (blob == 0)
+        s0, t1_weighted = (torch.where(is_cortex, each * subject.cortex_signal, each) for each in (s0, t1_weighted))
+    variation = mottle_sd.mul_(mottle.lerp_(shapes, subject.coarse_mottle))
     s0 *= variation.exp()
+    fat_fraction.addcmul_(variation, fat_fraction * (1 - fat_fraction), value=-0.6).clamp_(0, 1)
     adc *= variation.mul_(0.2).add_(1)
-    return Phantom(grid, tissue, lesion, s0, adc, fat_fraction, t1_weighted, depth_mm)
+
+    bones = torch.zeros_like(tissue[::SUBSLICES], dtype=torch.uint8)
+    if body.bone_numbers is not None:
+        bones = lookup(_of_body(body, "bone_numbers", device), place[::SUBSLICES])
+    return Phantom(layout.grid, tissue, material, layout.roles, s0, adc, fat_fraction, t1_weighted, depth_mm, bones)
 
 
 def textures_at(subject: Subject, index: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Fine mottle and coarse shapes, at indices of the body."""
     z, y, x = (index[axis].add(int(subject.texture_offset[axis])) & (TEXTURE_SIDE - 1) for axis in range(3))
-    place = (z * TEXTURE_SIDE + y) * TEXTURE_SIDE + x
-    mottle, shapes = textures()
+    place = x.add_(y, alpha=TEXTURE_SIDE).add_(z, alpha=TEXTURE_SIDE**2)
+    mottle, shapes = textures(index.device)
     return lookup(mottle, place), lookup(shapes, place)
 
 
@@ -90,17 +142,14 @@ def lookup(table: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     return table.index_select(0, index.ravel()).view(index.shape)
 
 
-def _is_any(tissue: torch.Tensor, wanted: tuple[Tissue, ...]) -> torch.Tensor:
-    return lookup(torch.tensor([each in wanted for each in Tissue]), tissue)
-
-
-def tissues_at(subject: Subject, index: torch.Tensor, shapes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def tissues_at(
+    subject: Subject, index: torch.Tensor, shapes: torch.Tensor, place: torch.Tensor | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """With the depth below the skin."""
     body = subject.body
-    slices, rows, columns = body.tissues.grid.shape
-    z, y, x = (index[axis].clamp(0, length - 1) for axis, length in enumerate((slices, rows, columns)))
-    place = (z * rows + y) * columns + x
-    tissue = lookup(torch.from_numpy(body.tissues.array).ravel(), place).int()
-    depth_mm = subject.added_fat_mm - lookup(torch.from_numpy(body.height_mm).ravel(), place).float()
+    place = _places(body, index) if place is None else place
+    tissue = lookup(_of_body(body, "tissues", index.device), place).int()
+    depth_mm = subject.added_fat_mm - lookup(_of_body(body, "height_mm", index.device), place).float()
 
     unlabelled = tissue == Tissue.UNLABELLED
     tissue.masked_fill_(unlabelled, Tissue.MUSCLE)
@@ -110,35 +159,21 @@ def tissues_at(subject: Subject, index: torch.Tensor, shapes: torch.Tensor) -> t
     added = (tissue == Tissue.AIR) & (depth_mm > 0)
     tissue.masked_fill_(fat | added, Tissue.FAT)
     tissue.masked_fill_(added & (depth_mm < 2), Tissue.SKIN)
-    tissue.masked_fill_(z != index[0], Tissue.AIR)
+    tissue.masked_fill_((index[0] < 0) | (index[0] >= body.tissues.grid.shape[0]), Tissue.AIR)
     return tissue, depth_mm
 
 
-def _lesion_voxels(
-    subject: Subject, index: torch.Tensor, tissue: torch.Tensor, shapes: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The flat indices of what is inside a lesion, and which lesion each is in."""
-    reach = torch.tensor([each.breaks_out for each in subject.lesions]).float()
-    is_bone = _is_any(tissue, BONE)
-    open_to_tumour = is_bone | (_beside(is_bone) & _is_any(tissue, _YIELDING)) if reach.any() else is_bone
-    in_bone = torch.tensor([each.is_in_bone for each in subject.lesions])
-    if not in_bone.all():
-        open_to_tumour = open_to_tumour | _is_any(tissue, _OPEN_TO_LYMPHOMA)
-    places = open_to_tumour.ravel().nonzero()[:, 0]
-    points = index.view(3, -1)[:, places].T.float()
-    centres = torch.from_numpy(np.array([each.centre_index for each in subject.lesions])).float()
-    scales = torch.from_numpy(np.array([VOXEL_MM / each.radii_mm for each in subject.lesions])).float() ** 2
-    squared = points**2 @ scales.T - 2 * points @ (centres * scales).T + (centres**2 * scales).sum(dim=1)
-    nearest, which = squared.min(dim=1)
-    is_at_home = is_bone.ravel()[places] == in_bone[which]
-    inside = nearest < (1 + 0.25 * shapes.ravel()[places]) * torch.where(is_at_home, 1, reach[which] ** 2)
-    inside &= is_at_home | (reach[which] > 0)
-    return places[inside], which[inside]
+def _places(body: Body, index: torch.Tensor) -> torch.Tensor:
+    """The flat index of the body's nearest voxel."""
+    _, rows, columns = shape = body.tissues.grid.shape
+    z, y, x = (index[axis].clamp(0, length - 1) for axis, length in enumerate(shape))
+    return x.add_(y, alpha=columns).add_(z, alpha=rows * columns)
 
 
-def _beside(mask: torch.Tensor) -> torch.Tensor:
-    """Within three voxels."""
-    for axis in range(3):
-        for step in (1, 2):
-            mask = mask | mask.roll(step, axis) | mask.roll(-step, axis)
-    return mask
+def _of_body(body: Body, name: str, device: torch.device) -> torch.Tensor:
+    """One of its arrays, flat. It is copied to a GPU only once."""
+    tensors = _ON_DEVICE.setdefault(body, {})
+    if (name, device) not in tensors:
+        array = body.tissues.array if name == "tissues" else getattr(body, name)
+        tensors[name, device] = torch.from_numpy(array).ravel().to(device)
+    return tensors[name, device]

@@ -6,7 +6,9 @@ from typing import Literal
 from wbdwi.core.errors import InputError
 
 Marrow = Literal["fatty", "bright"]
-Disease = Literal["focal", "diffuse", "atypical", "lymphoma"]
+Disease = Literal[
+    "focal", "small", "dense", "extraosseous", "diffuse", "micronodular", "atypical", "unforeseen", "lymphoma"
+]
 MAX_STATIONS = 50
 
 

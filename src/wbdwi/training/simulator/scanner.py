@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from wbdwi.analysis.diffusion import MM2_PER_UM2
-from wbdwi.training.simulator.fields import Waves, log_uniform, sample_smooth
+from wbdwi.training.simulator.fields import Waves, log_uniform
 from wbdwi.training.simulator.phantom import Phantom, merge_subslices
 
 _DIXON_MUSCLE_SIGNAL = 200.0
@@ -69,9 +69,16 @@ def acquire_dwi(
     phantom: Phantom, scanner: Scanner, b_values: Sequence[float], rng: np.random.Generator, gain: float = 1.0
 ) -> dict[float, np.ndarray]:
     """Trace images as the scanner stores them: whole numbers, on a noise floor."""
-    shading, noise_shading, fat_failure = sample_smooth(
-        lambda at: np.stack([scanner.shading(at), scanner.noise_shading(at), scanner.fat_failure(at)], axis=-1),
-        phantom.grid,
+    return {b_value: image.numpy() for b_value, image in dwi_tensors(phantom, scanner, b_values, rng, gain).items()}
+
+
+def dwi_tensors(
+    phantom: Phantom, scanner: Scanner, b_values: Sequence[float], rng: np.random.Generator, gain: float = 1.0
+) -> dict[float, torch.Tensor]:
+    """As `acquire_dwi`, on the phantom's device."""
+    device = phantom.s0.device
+    shading, noise_shading, fat_failure = (
+        each.on(phantom.grid, device) for each in (scanner.shading, scanner.noise_shading, scanner.fat_failure)
     )
     depth_mm = merge_subslices(phantom.depth_mm).clamp_(min=0)
     sensitivity = shading.exp_() * (1 + scanner.surface_gain * (depth_mm / -45).exp_())
@@ -80,31 +87,42 @@ def acquire_dwi(
         fat += _streaks(phantom, scanner)
     folded = torch.sigmoid((scanner.fold_in_below - fat_failure) * 5).mul_(scanner.fold_in)
     floor = noise_shading.exp_().mul_(scanner.noise_floor)
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    generator = _generator(device, rng)
     images = {}
     for b_value in b_values:
         water = merge_subslices((phantom.adc_um2_s * (-b_value * MM2_PER_UM2)).exp_().mul_(phantom.s0))
         if scanner.fold_in:
             water.addcmul_(_shifted(water, phantom, scanner, scanner.ghost_shift_mm), folded)
         signal = water.add_(fat, alpha=float(np.exp(-b_value * MM2_PER_UM2 * scanner.fat_adc_um2_s))).mul_(sensitivity)
-        noise = _blurred(torch.randn(signal.shape, generator=generator), phantom, scanner.blur_mm / 2)
+        noise = _blurred(torch.randn(signal.shape, generator=generator, device=device), phantom, scanner.blur_mm / 2)
         magnitude = torch.hypot(_blurred(signal, phantom, scanner.blur_mm), floor)
         magnitude.addcmul_(noise, floor, value=scanner.noise_sd).abs_()
         if scanner.zeroes_background:
             magnitude.masked_fill_(depth_mm == 0, 0)
-        images[b_value] = magnitude.mul_(gain * scanner.muscle_signal).round_().numpy()
+        images[b_value] = magnitude.mul_(gain * scanner.muscle_signal).round_()
     return images
 
 
 def acquire_dixon(phantom: Phantom, scanner: Scanner, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    shading = sample_smooth(lambda at: scanner.shading(at)[..., None], phantom.grid)[0].exp_()
-    water, fat = (
-        _blurred(merge_subslices(phantom.t1_weighted * share) * shading, phantom, 0.7).numpy()
-        + 0.03 * rng.standard_normal(phantom.grid.shape, dtype=np.float32)
-        for share in (1 - phantom.fat_fraction, phantom.fat_fraction)
-    )
+    water, fat = (each.numpy() for each in dixon_tensors(phantom, scanner, 0.03, rng))
     images = {"water": water, "fat": fat, "in": water + fat, "opp": water - fat}
     return {name: np.rint(np.abs(image) * _DIXON_MUSCLE_SIGNAL) for name, image in images.items()}
+
+
+def dixon_tensors(phantom: Phantom, scanner: Scanner, noise_sd: float, rng: np.random.Generator) -> list[torch.Tensor]:
+    """Water and fat, as multiples of muscle's in-phase signal."""
+    device = phantom.s0.device
+    shading, generator = scanner.shading.on(phantom.grid, device).exp_(), _generator(device, rng)
+    return [
+        _blurred(merge_subslices(phantom.t1_weighted * share) * shading, phantom, 0.7).add_(
+            torch.randn(phantom.grid.shape, generator=generator, device=device), alpha=noise_sd
+        )
+        for share in (1 - phantom.fat_fraction, phantom.fat_fraction)
+    ]
+
+
+def _generator(device: torch.device, rng: np.random.Generator) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(rng.integers(2**62)))
 
 
 def _fat_signal(phantom: Phantom, scanner: Scanner, fat_failure: torch.Tensor, depth_mm: torch.Tensor) -> torch.Tensor:
@@ -116,8 +134,8 @@ def _fat_signal(phantom: Phantom, scanner: Scanner, fat_failure: torch.Tensor, d
 
 
 def _streaks(phantom: Phantom, scanner: Scanner) -> torch.Tensor:
-    sheets, patches = sample_smooth(
-        lambda at: np.stack([scanner.streak_sheets(at), scanner.streak_patches(at)], axis=-1), phantom.grid
+    sheets, patches = (
+        each.on(phantom.grid, phantom.s0.device) for each in (scanner.streak_sheets, scanner.streak_patches)
     )
     return sheets.square_().clamp_(max=20).neg_().exp_() * torch.sigmoid((patches - 0.9) * 6) * scanner.streak
 
