@@ -1,6 +1,7 @@
 """The DWI NRRD of 3D Slicer, whose header holds the largest b-value and a gradient for each volume."""
 
 import re
+from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,7 +19,8 @@ def dwi_fields(path: Path) -> dict[str, bytes]:
     if not (has_suffix(path, ".nrrd", ".nhdr") and path.is_file()):
         return {}
     with path.open("rb") as file:
-        header = b"".join(takewhile(lambda line: line.strip(), file))
+        lines: Iterator[bytes] = takewhile(bytes.strip, file)
+        header = b"".join(lines)
     return {name.decode().lower(): value for name, value in _FIELD.findall(header)}
 
 

@@ -79,7 +79,7 @@ def describe_images(files: Sequence[Path]) -> list[ImageFile]:
     beside = {path: _files_beside(path, stem, by_name) for path, stem in stems.items()}
     sidecars = {path: _read_sidecar(beside[path].get(".json")) for path in stems}
     echo_times = merge_near_echo_times(sidecar.echo_time_ms for sidecar in sidecars.values())
-    b_values: defaultdict[object, set[float]] = defaultdict(set)
+    b_values: defaultdict[object, set[str]] = defaultdict(set)
     for name in names.values():
         b_values[_pattern(name)] |= _named_b_values(name)
     images = []
