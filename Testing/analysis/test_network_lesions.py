@@ -42,6 +42,15 @@ def test_bright_marrow_is_no_lesion_unless_the_network_says_so(figure):
     assert not inventory.lesions and inventory.pattern == "normal"
 
 
+@pytest.mark.parametrize(("adc", "times_muscle", "counts"), [(660, 5.5, False), (900, 5.5, True), (560, 9, True)])
+def test_what_does_not_stand_out_from_the_patients_red_marrow_is_only_offered(figure, adc, times_muscle, counts):
+    for level in VERTEBRAE:
+        figure.put(figure.bone(level), adc=600, times_muscle=4)
+    patch = figure.put(ball(centre_of("L3"), 16), adc=adc, times_muscle=times_muscle, lesions=0.9)
+    inventory = figure.inventory()
+    assert (inventory.lesions == patch, reasons(inventory)) == (counts, [] if counts else [Reason.EQUIVOCAL])
+
+
 def test_floor_is_a_ball_of_5_mm_and_what_lies_under_it_is_offered(figure):
     figure.put(THREE_VOXELS, lesions=0.3)
     speck = figure.put(TWO_VOXELS, lesions=0.9)

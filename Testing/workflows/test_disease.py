@@ -122,7 +122,7 @@ def test_dismissed_node_stays_dismissed_in_a_new_analysis(found, reading, tmp_pa
 
 def test_slider_brings_in_a_close_call_and_comes_back_to_the_mask(reading):
     start = reading.draft
-    reading.set_threshold("lesions", 2.5)
+    reading.set_threshold("lesions", 2.2)
     assert (len(reading.draft.lesions), len(reading.draft.inventory.candidates)) == (4, 2)
     reading.set_threshold("lesions", 6)
     assert (reading.draft.inventory.pattern, reading.draft.lesions) == ("focal", start.lesions)

@@ -60,7 +60,7 @@ def score_simulation(simulation: Simulation, model: Segmenter, repeat: Simulatio
 
 def _findings(maps: Mapping[str, Volume], model: Segmenter) -> Findings:
     said = model.predict(maps["adc"], maps["s0"], maps.get("fat_fraction"))
-    return find_disease(maps["adc"], maps["s0"], said, LesionRule())
+    return find_disease(maps["adc"], maps["s0"], said, LesionRule(), fat_fraction=maps.get("fat_fraction"))
 
 
 def _against_truth(adc: Volume, found: Findings, truth: Mapping[str, Volume]) -> Scores:

@@ -20,6 +20,7 @@ from wbdwi.analysis.morphology import united
 from wbdwi.analysis.network_lesions import LOWEST_CUT, NetworkSearch, corrected_lesions, search_in
 from wbdwi.analysis.normalising import normalised_b900
 from wbdwi.analysis.picking import with_rim
+from wbdwi.analysis.red_marrow import like_red_marrow
 from wbdwi.analysis.skeleton import SKELETON_THRESHOLD, doubt_about, rounded, skeleton_at, uncertainty
 from wbdwi.core.correction import Correction
 from wbdwi.core.exam import Notice
@@ -30,6 +31,8 @@ from wbdwi.models.inputs import muscle_like
 if TYPE_CHECKING:
     from wbdwi.models.prediction import Prediction
     from wbdwi.workflows.skeleton_atlas import AtlasSkeleton
+
+_RED_MARROW_PROBABILITY = 0.375
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,7 @@ def find_disease(
     edited_skeleton: Volume | None = None,
     corrections: Mapping[str, Correction] = MappingProxyType({}),
     by_atlas: AtlasSkeleton | None = None,
+    fat_fraction: Volume | None = None,
 ) -> Findings:
     """Without a `rule`, bone lesions are not looked for."""
     maps, muscle = _network_maps(said, by_atlas.probability if by_atlas else None, (rule or LesionRule()).cut)
@@ -81,6 +85,9 @@ def find_disease(
     if rule is None:
         return Findings(maps, masks, corrected, None, reference, notices)
     rule = replace(rule, by_network=said.names_bones)
+    if rule.by_network:  # in the map, so that it is offered as equivocal, and a lower threshold brings it back
+        alike = like_red_marrow(skeleton_at(maps["lesion_probability"], rule.cut), {"adc": adc, **maps}, fat_fraction)
+        maps["lesion_probability"].array.put(alike.indices, _RED_MARROW_PROBABILITY)
     skeleton_correction = Correction.between(skeleton, searched) if correction is None else correction
     search = search_in({"adc": adc, **maps}, searched, skeleton_correction, rule)
     lesions = search.find(rule)

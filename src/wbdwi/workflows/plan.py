@@ -80,7 +80,8 @@ class Plan:
             record["skeleton_atlas"] = by_atlas.record
         rule = None if self.disease == LYMPHOMA else replace(self.rule, by_network=said.names_bones)
         record["lesion_rule"] = (rule or self.rule).record()
-        found = find_disease(scan.maps["adc"], scan.maps["s0"], said, rule, edited_skeleton, corrections, by_atlas)
+        adc, s0, fat_fraction = scan.maps["adc"], scan.maps["s0"], scan.maps.get("fat_fraction")
+        found = find_disease(adc, s0, said, rule, edited_skeleton, corrections, by_atlas, fat_fraction)
         found = replace(found, notices=found.notices + (by_atlas.notices if by_atlas else []))
         if self.normal:
             progress(0.7, "Comparing with the normal atlas")
