@@ -5,6 +5,9 @@ HOST_VENV ?= .venv-host
 # `auto` asks PyTorch's own index for the build that suits this machine. Empty takes the usual index's.
 TORCH_BACKEND ?= auto
 
+# Unlike pip, uv compiles nothing by default. Where Python may not cache either, every start would take 4 s longer.
+export UV_COMPILE_BYTECODE := 1
+
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 HOST_PYTHON := $(HOST_VENV)/bin/python
