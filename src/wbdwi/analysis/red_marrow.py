@@ -21,10 +21,12 @@ _MOSTLY_WATER = 0.3  # a fat fraction that red marrow does not have
 
 def like_red_marrow(lesions: Voxels, maps: Mapping[str, Volume], fat_fraction: Volume | None) -> Voxels:
     """Those of the voxels that stand out from the healthy part of the spine neither in ADC nor in brightness."""
+    if not lesions:
+        return lesions
     adc, signal = maps["adc"], maps["relative_signal"]
     bone = skeleton_at(maps["skeleton_probability"], _SURE_BONE) - lesions
     spine = bone[np.isin(bone.values(maps["regions"]), _SPINE) & np.isfinite(bone.values(adc))]
-    if not lesions or spine.volume_ml < _FEWEST_MARROW_ML:
+    if spine.volume_ml < _FEWEST_MARROW_ML:
         return Voxels.none(lesions.grid)
     normal_adc, normal_signal = (np.nanmedian(spine.values(each)) for each in (adc, signal))
     if normal_adc > _HIGHEST_NORMAL_ADC_UM2_S:
